@@ -19,7 +19,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/server"
+	"github.com/callengine/callengine/internal/node/server"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/callengine/callengine/internal/yamlhint"
+	"github.com/callengine/callengine/internal/text/yamlhint"
 )
 
 var (

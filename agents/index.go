@@ -1,6 +1,6 @@
 package agents
 
-import "github.com/callengine/callengine/internal/template"
+import "github.com/callengine/callengine/internal/text/template"
 
 // index is what the readers note, with its place in the file, for the checks
 // that need the whole team.

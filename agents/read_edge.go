@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // readEdge reads an entry of `handoffs` or, within an operation, a `handoff`.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // site is where a template stands, which decides what it may read.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // maxSchemaValues bounds the time to compile a schema, which grows with the

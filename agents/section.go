@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/yamlhint"
+	"github.com/callengine/callengine/internal/text/yamlhint"
 )
 
 // section is a mapping with fixed keys. A key is known because a reader asked

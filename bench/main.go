@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/callengine/callengine/internal/bench"
+	"github.com/callengine/callengine/internal/command/bench"
 )
 
 type flags struct {

@@ -4,8 +4,8 @@ import (
 	"math"
 	"path/filepath"
 
-	"github.com/callengine/callengine/internal/bench"
-	"github.com/callengine/callengine/internal/media"
+	"github.com/callengine/callengine/internal/command/bench"
+	"github.com/callengine/callengine/internal/line/media"
 )
 
 // Few enough calls that one Python process is not short of CPU.

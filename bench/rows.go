@@ -3,8 +3,8 @@ package main
 import (
 	"time"
 
-	"github.com/callengine/callengine/internal/bench"
-	"github.com/callengine/callengine/internal/media"
+	"github.com/callengine/callengine/internal/command/bench"
+	"github.com/callengine/callengine/internal/line/media"
 )
 
 var rows = []struct {

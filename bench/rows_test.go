@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/callengine/callengine/internal/bench"
+	"github.com/callengine/callengine/internal/command/bench"
 )
 
 func TestCapacityStopsAtAStepThatOnlyLooksCarried(t *testing.T) {

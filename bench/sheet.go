@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/callengine/callengine/internal/bench"
+	"github.com/callengine/callengine/internal/command/bench"
 )
 
 // sheet is what one row measured.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/quote"
+	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
 

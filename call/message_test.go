@@ -8,9 +8,9 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
-	"github.com/callengine/callengine/internal/tone"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 )
 
 const withMessage = "context: summary, message: 'One moment, from {{system_vars.agent}}'"

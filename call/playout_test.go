@@ -8,8 +8,8 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 )
 
 // gap is the quiet between the last two sounds that the caller heard.

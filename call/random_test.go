@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 )
 
 var randomCalls = flag.Int("calls", 2000, "how many random calls to run")

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/apology"
+	"github.com/callengine/callengine/internal/sound/apology"
 	"github.com/callengine/callengine/llm"
 )
 

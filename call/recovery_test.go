@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/apology"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sound/apology"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 )
 
 // pingPong hands on whenever it may call a tool.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // storeWait is the longest that anything waits for the store.

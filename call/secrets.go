@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 const (

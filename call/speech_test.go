@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 	"github.com/callengine/callengine/llm"
 )
 

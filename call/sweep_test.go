@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/calltest"
 )
 
 // switchLength runs from the end of the caller's turn until the target has

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // tracedLimit bounds, in bytes, each value that tool.called shows.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/quote"
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/quote"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // rememberedLimit bounds, in bytes, what a later session is told of one tool's

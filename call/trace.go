@@ -6,7 +6,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/template"
 )
 
 // This file writes the seven stages of a handoff's trace. Besides what happened,

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/quote"
+	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -44,6 +44,10 @@ type Audio struct {
 // Words is more text of a spoken item. It may run ahead of the sound.
 type Words struct{ ItemID, Text string }
 
+// Preamble says, ahead of its sound, that a spoken item only leads up to the
+// answer or the tool call: "let me look".
+type Preamble struct{ ItemID string }
+
 // ToolStarted says that a tool's name is known, though not its arguments.
 type ToolStarted struct{ CallID, Name string }
 
@@ -56,6 +60,11 @@ type ReplyDone struct {
 	Cancelled bool  // by the caller's speech or by Cancel
 	Err       error // the reply failed, or came as text with no sound
 	Usage     Usage
+	// CutShort is the provider's reason for ending the reply early, such as
+	// content_filter. What came before that is good.
+	CutShort string
+	// Silent says that the model chose to say nothing, which is no failure.
+	Silent bool
 }
 
 // Usage counts the tokens of a reply. Cached and audio tokens are among the
@@ -85,6 +94,7 @@ func (Transcript) event()    {}
 func (ReplyStarted) event()  {}
 func (Audio) event()         {}
 func (Words) event()         {}
+func (Preamble) event()      {}
 func (ToolStarted) event()   {}
 func (ToolCalled) event()    {}
 func (ReplyDone) event()     {}

@@ -23,6 +23,15 @@ type Traits struct {
 	AudioHistory bool // an [Item] may hold the caller's audio in place of text
 	LateUsage    bool // a reply's [Usage] comes as an event of its own, after it
 	HistoryLimit int  // bytes of text that a history may hold; 0 for no limit
+
+	Follows bool // its sessions are [Follower]s
+	// Forgets says that a follower can commit a turn without replying to it, and
+	// can Forget and Retract. One that cannot is given a sound only once it is
+	// known to be a turn, and Commit only when the turn has ended.
+	Forgets bool
+	// WordsFirst says that a reply is made from the turn's text, so that waiting
+	// for the [Transcript] before asking for it costs nothing.
+	WordsFirst bool
 }
 
 // Session is one agent's conversation with a model. One goroutine calls its
@@ -30,7 +39,8 @@ type Traits struct {
 // and a session that cannot go on emits [Lost].
 //
 // The session detects the caller's turns and replies to each by itself. When
-// the caller starts to speak it cancels the reply that it is making.
+// the caller starts to speak it cancels the reply that it is making. A
+// [Follower] can be told to leave all that to the engine.
 type Session interface {
 	// Prepare comes first, and is answered by [Ready]. It is called again when
 	// more is known, and the latest setup replaces the earlier one, history
@@ -67,6 +77,8 @@ type Setup struct {
 	// Retry says that an earlier session failed on this setup, so the history
 	// should go in the form that the provider takes most surely.
 	Retry bool
+	// EngineTurns tells a [Follower] that the engine finds the caller's turns.
+	EngineTurns bool
 	// Remote is set for an agent that another service speaks for. The model then
 	// only lends it ears and a voice.
 	Remote *Remote
@@ -116,3 +128,17 @@ type Prompt struct {
 // ErrPermanent marks a failure that trying again will not mend, such as a
 // wrong key. Providers wrap it.
 var ErrPermanent = errors.New("not retried")
+
+// ErrContextFull marks a reply that failed because the conversation no longer
+// fits the model. The engine goes on in a new session, with less. Providers wrap it.
+var ErrContextFull = errors.New("the model's context is full")
+
+// BusyError is a reply or a connection that the provider refused for now, as
+// under a rate limit. The engine waits and tries again.
+type BusyError struct {
+	Wait time.Duration // as the provider said; 0 if it did not
+	Err  error
+}
+
+func (e *BusyError) Error() string { return e.Err.Error() }
+func (e *BusyError) Unwrap() error { return e.Err }

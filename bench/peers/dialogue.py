@@ -1,4 +1,4 @@
-"""The two agents, as internal/bench/dialogue.go has them."""
+"""The two agents, as internal/command/bench/dialogue.go has them."""
 
 from dataclasses import dataclass
 

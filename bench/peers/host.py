@@ -1,4 +1,4 @@
-"""Makes a peer look like the engine to the benchmark: see PeerConfig in internal/bench."""
+"""Makes a peer look like the engine to the benchmark: see PeerConfig in internal/command/bench."""
 
 import asyncio
 import json

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/callengine/callengine/internal/bench"
-	"github.com/callengine/callengine/internal/media"
+	"github.com/callengine/callengine/internal/command/bench"
+	"github.com/callengine/callengine/internal/line/media"
 )
 
 // defaultModelListen is fixed, since a server's team file has to name it.

@@ -14,10 +14,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/caller"
-	"github.com/callengine/callengine/internal/client"
-	"github.com/callengine/callengine/internal/example"
-	"github.com/callengine/callengine/internal/server"
+	"github.com/callengine/callengine/internal/command/client"
+	"github.com/callengine/callengine/internal/node/server"
+	"github.com/callengine/callengine/internal/sim/caller"
+	"github.com/callengine/callengine/internal/sim/example"
 )
 
 // callFormat is that of the caller's default codec, Opus.

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/api"
-	"github.com/callengine/callengine/internal/caller"
-	"github.com/callengine/callengine/internal/client"
-	"github.com/callengine/callengine/internal/plural"
+	"github.com/callengine/callengine/internal/command/client"
+	"github.com/callengine/callengine/internal/node/api"
+	"github.com/callengine/callengine/internal/sim/caller"
+	"github.com/callengine/callengine/internal/text/plural"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/caller"
+	"github.com/callengine/callengine/internal/sim/caller"
 )
 
 func TestWhatExplainsAPauseIsPrinted(t *testing.T) {

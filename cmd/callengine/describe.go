@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/plural"
+	"github.com/callengine/callengine/internal/text/plural"
 )
 
 // payload has the keys that the terminal shows, of every type of event.

@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/client"
+	"github.com/callengine/callengine/internal/command/client"
 	"github.com/callengine/callengine/internal/eventtype"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/explain"
+	"github.com/callengine/callengine/internal/command/explain"
 )
 
 type explainCommand struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
-	"github.com/callengine/callengine/internal/client"
+	"github.com/callengine/callengine/internal/command/client"
 )
 
 // cli lists the commands. Each has its own file, with a Run method that may ask

@@ -14,8 +14,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/example"
-	"github.com/callengine/callengine/internal/redistest"
+	"github.com/callengine/callengine/internal/sim/example"
+	"github.com/callengine/callengine/internal/testkit/redistest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"callengine": main}) }

@@ -15,7 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/server"
+	"github.com/callengine/callengine/internal/node/server"
 )
 
 type serveCommand struct {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/callengine/callengine/internal/sip"
+	"github.com/callengine/callengine/internal/line/sip"
 )
 
 // sipFlags are serve's flags for SIP.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	runner "github.com/callengine/callengine/internal/conversation"
-	"github.com/callengine/callengine/internal/plural"
+	runner "github.com/callengine/callengine/internal/command/conversation"
+	"github.com/callengine/callengine/internal/text/plural"
 )
 
 type testCommand struct {

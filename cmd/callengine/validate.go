@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/plural"
+	"github.com/callengine/callengine/internal/text/plural"
 )
 
 type validateCommand struct {

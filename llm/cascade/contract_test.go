@@ -6,9 +6,9 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/memnet"
-	"github.com/callengine/callengine/internal/scriptedchat"
+	"github.com/callengine/callengine/internal/sim/memnet"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/scriptedchat"
 )
 
 const testKey = "sk-test-cascade"

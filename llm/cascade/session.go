@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/callengine/callengine/internal/vad"
+	"github.com/callengine/callengine/internal/sound/vad"
 	"github.com/callengine/callengine/llm"
 )
 

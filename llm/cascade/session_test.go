@@ -12,9 +12,9 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/scriptedchat"
-	"github.com/callengine/callengine/internal/tone"
+	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/scriptedchat"
 	"github.com/callengine/callengine/llm"
 )
 

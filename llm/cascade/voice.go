@@ -11,8 +11,8 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/quote"
-	"github.com/callengine/callengine/internal/recite"
+	"github.com/callengine/callengine/internal/model/recite"
+	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
 

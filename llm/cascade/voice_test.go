@@ -8,9 +8,9 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/scripted"
-	"github.com/callengine/callengine/internal/scriptedchat"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/scriptedchat"
 	"github.com/callengine/callengine/llm"
 )
 

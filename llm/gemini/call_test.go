@@ -9,9 +9,9 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/calltest"
-	"github.com/callengine/callengine/internal/geminitest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/calltest"
+	"github.com/callengine/callengine/internal/testkit/geminitest"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/quote"
+	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/callengine/callengine/internal/geminitest"
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/memnet"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/memnet"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/geminitest"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 )
 
 const testKey = "test-key"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/vad"
+	"github.com/callengine/callengine/internal/sound/vad"
 	"github.com/callengine/callengine/llm"
 )
 

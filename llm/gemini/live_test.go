@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/apology"
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/tone"
+	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/sound/apology"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/geminitest"
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/scripted"
-	"github.com/callengine/callengine/internal/tone"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/testkit/geminitest"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/callengine/callengine/internal/quote"
+	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
 

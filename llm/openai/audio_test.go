@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/tone"
+	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -3,8 +3,8 @@ package openai
 import (
 	"testing"
 
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 )
 
 func TestContract(t *testing.T) {

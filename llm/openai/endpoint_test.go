@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/callengine/callengine/internal/llmtest"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/llm"
 )
 

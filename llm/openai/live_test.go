@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/llmtest"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/llmtest"
-	"github.com/callengine/callengine/internal/memnet"
-	"github.com/callengine/callengine/internal/scripted"
+	"github.com/callengine/callengine/internal/sim/memnet"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/pion/interceptor"
 	"github.com/pion/webrtc/v4"
 
-	"github.com/callengine/callengine/internal/bench"
-	"github.com/callengine/callengine/internal/media"
+	"github.com/callengine/callengine/internal/command/bench"
+	"github.com/callengine/callengine/internal/line/media"
 )
 
 func main() {

@@ -15,8 +15,8 @@ import (
 	"github.com/pion/webrtc/v4"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/bench"
-	"github.com/callengine/callengine/internal/media"
+	"github.com/callengine/callengine/internal/command/bench"
+	"github.com/callengine/callengine/internal/line/media"
 )
 
 // relay carries one call until the caller hangs up. The socket's reads and

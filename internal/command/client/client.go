@@ -1,0 +1,133 @@
+// Package client is a Go client of the HTTP API.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/callengine/callengine/internal/node/api"
+	"github.com/callengine/callengine/internal/node/store"
+)
+
+const requestTimeout = 15 * time.Second
+
+// Client talks to one server. It may be used by many goroutines.
+type Client struct {
+	base  string
+	token string
+}
+
+// New takes the server's URL, in which http:// may be left out, and its API key
+// or a ticket, which may be empty.
+func New(server, token string) (*Client, error) {
+	address := strings.TrimSpace(server)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.RawQuery != "" {
+		return nil, errors.New("the server's URL should look like http://127.0.0.1:8080")
+	}
+	base.Fragment = "" // a link copied from the console
+	return &Client{base: strings.TrimRight(base.String(), "/"), token: strings.TrimSpace(token)}, nil
+}
+
+// Problem is the server's refusal of a request.
+type Problem struct {
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func (p *Problem) Error() string {
+	return fmt.Sprintf("the server answered %d %s: %s", p.Status, http.StatusText(p.Status), p.Detail)
+}
+
+// URL is the server's base URL.
+func (c *Client) URL() string { return c.base }
+
+// Call returns the record of a call, live or ended.
+func (c *Client) Call(ctx context.Context, sessionID string) (record store.Record, err error) {
+	err = c.do(ctx, http.MethodGet, callPath(sessionID), nil, &record)
+	return record, err
+}
+
+// Team describes the team that new calls get.
+func (c *Client) Team(ctx context.Context) (team api.Team, err error) {
+	err = c.do(ctx, http.MethodGet, "/v1/team", nil, &team)
+	return team, err
+}
+
+// Say types a turn as the caller.
+func (c *Client) Say(ctx context.Context, sessionID, text string) error {
+	return c.do(ctx, http.MethodPost, callPath(sessionID)+"/messages", api.Turn{Text: text}, nil)
+}
+
+// Handoff asks for a handoff, and does not wait for its outcome.
+func (c *Client) Handoff(ctx context.Context, sessionID string, handoff api.Handoff) error {
+	return c.do(ctx, http.MethodPost, callPath(sessionID)+"/handoff", handoff, nil)
+}
+
+// HangUp ends a call.
+func (c *Client) HangUp(ctx context.Context, sessionID string) error {
+	return c.do(ctx, http.MethodDelete, callPath(sessionID), nil, nil)
+}
+
+func callPath(sessionID string) string { return "/v1/calls/" + url.PathEscape(sessionID) }
+
+func (c *Client) do(ctx context.Context, method, path string, in, out any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var body []byte
+	if in != nil {
+		var err error
+		if body, err = json.Marshal(in); err != nil {
+			return err
+		}
+	}
+	reply, err := c.send(ctx, method, path, http.Header{"Content-Type": {"application/json"}}, body)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	if out == nil {
+		return nil
+	}
+	decoder := json.NewDecoder(reply.Body)
+	decoder.UseNumber()
+	if err := decoder.Decode(out); err != nil {
+		return fmt.Errorf("the reply to %s %s is not callengine's: %w", method, path, err)
+	}
+	return nil
+}
+
+// send returns a reply that is a success.
+func (c *Client) send(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	if c.token != "" {
+		header.Set("Authorization", "Bearer "+c.token)
+	}
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the server at %s: %w", request.URL.Host, errors.Unwrap(err))
+	}
+	if reply.StatusCode < http.StatusMultipleChoices {
+		return reply, nil
+	}
+	defer func() { _ = reply.Body.Close() }()
+	problem := &Problem{Detail: "it gave no reason; is this a callengine server?"}
+	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(problem)
+	problem.Status = reply.StatusCode
+	return nil, problem
+}

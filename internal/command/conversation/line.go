@@ -1,0 +1,41 @@
+package conversation
+
+import (
+	"sync/atomic"
+
+	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/sim/tone"
+)
+
+// line is the caller's leg. The caller's speech is a tone.
+type line struct {
+	pulse   *pulse
+	people  *people
+	signals chan call.Signal
+	toSay   atomic.Int64 // frames
+}
+
+func newLine(p *pulse, others *people) *line {
+	return &line{pulse: p, people: others, signals: make(chan call.Signal)}
+}
+
+func (l *line) Format() audio.Format        { return audio.PCMU }
+func (l *line) Signals() <-chan call.Signal { return l.signals }
+func (l *line) Close()                      {}
+
+func (l *line) Read(frame []byte) {
+	id := tone.Silence
+	if l.toSay.Add(-1) >= 0 {
+		id = tone.FirstFree
+		l.pulse.beat(lull)
+	}
+	copy(frame, tone.Frame(l.Format(), id))
+}
+
+func (l *line) Write(frame []byte) {
+	// A bridge plays frames for as long as it lasts, though nobody speaks.
+	if ringing, answered := l.people.state(); ringing || frame != nil && !answered {
+		l.pulse.beat(lull)
+	}
+}

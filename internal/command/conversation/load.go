@@ -1,0 +1,163 @@
+package conversation
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/text/yamlhint"
+)
+
+const (
+	maxFileSize = 8 << 20
+	defaultTeam = "team.yaml"
+)
+
+// Load reads the tests of a file, one for each YAML document. A test that names
+// no team gets the given file, or if that is empty the team.yaml beside it.
+func Load(path, team string) ([]*Test, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than 8 MiB; split it", path)
+	}
+	documents, err := parse(data)
+	if _, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at, message := yamlhint.Explain(string(data), err)
+		return nil, fmt.Errorf("%s:%d:%d: %s", path, at.Line, at.Column, message)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+
+	l := loader{reader: &reader{file: path}, teams: map[string]*agents.Team{}, fallback: cmp.Or(team, filepath.Join(filepath.Dir(path), defaultTeam))}
+	var tests []*Test
+	for _, document := range documents {
+		tests = append(tests, l.readTest(document))
+	}
+	if len(l.problems) > 0 {
+		return nil, errors.Join(l.problems...)
+	}
+	return tests, nil
+}
+
+func parse(data []byte) ([]*yaml.Node, error) {
+	stream, err := yaml.NewLoader(bytes.NewReader(data))
+	var documents []*yaml.Node
+	for room := maxValues; err == nil; {
+		var document yaml.Node
+		if err = stream.Load(&document); err == nil && len(document.Content) > 0 && !isNull(document.Content[0]) {
+			documents, err = append(documents, document.Content[0]), resolve(&document, &room, 0)
+		}
+	}
+	switch {
+	case !errors.Is(err, io.EOF):
+		return nil, err
+	case len(documents) == 0:
+		return nil, errors.New("the file is empty; it needs `steps`")
+	}
+	return documents, nil
+}
+
+// loader reads the tests of one file.
+type loader struct {
+	*reader
+	fallback string
+	teams    map[string]*agents.Team // by path; nil for one that did not load
+	test     *Test                   // being read
+}
+
+func (l *loader) readTest(document *yaml.Node) *Test {
+	before := len(l.problems)
+	if document.Kind == yaml.MappingNode && slices.ContainsFunc(document.Content, func(n *yaml.Node) bool { return n.Value == "agents" && n.Column == document.Column }) {
+		l.fail(document, "this is a team, not a conversation; give the conversation files, and the team with --team")
+		return nil
+	}
+	keys := l.section(document, "a conversation", "name", "team", "agent", "userdata", "channel", "from", "to", "now", "env", "trace_values", "steps", "never")
+	t := &Test{Name: cmp.Or(l.text(keys["name"]), filepath.Base(l.file)), File: l.file, Line: document.Line, env: map[string]string{}}
+	l.test, t.team = t, l.loadTeam(keys["team"], document)
+	t.request = call.Request{
+		ID: "test", Userdata: l.object(keys["userdata"], "`userdata`"),
+		Channel: cmp.Or(l.text(keys["channel"]), "webrtc"), From: l.text(keys["from"]), To: l.text(keys["to"]),
+	}
+	if n := keys["agent"]; n != nil && l.agent(n) != nil {
+		t.request.Agent = n.Value
+	}
+	if n := keys["now"]; n != nil {
+		var err error
+		if t.now, err = time.Parse(time.RFC3339, n.Value); err != nil || t.now.Year() < 2000 || t.now.Year() > 2200 {
+			l.fail(n, "`now` must be a time from 2000 to 2200, such as 2026-12-25T17:00:00Z")
+		}
+	}
+	if n := keys["env"]; n != nil {
+		for _, m := range l.members(n, "`env`") {
+			t.env[m.key.Value] = l.text(m.value)
+		}
+	}
+	t.hideValues = keys["trace_values"] != nil && !l.flag(keys["trace_values"])
+	t.never = l.readEventChecks(keys["never"], "`never`", true)
+
+	t.turns = []*turn{{line: document.Line}}
+	for _, step := range items(keys["steps"]) {
+		l.readStep(step)
+	}
+	if len(l.problems) == before && len(t.never) == 0 && !slices.ContainsFunc(t.turns, func(t *turn) bool { return len(t.checks) > 0 }) {
+		l.fail(document, "this test expects nothing, so it could not fail; add a step such as `expect: agent.handoff`")
+	}
+	return t
+}
+
+func (l *loader) loadTeam(name, document *yaml.Node) *agents.Team {
+	path := l.fallback
+	if name != nil {
+		if path = l.text(name); !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(l.file), path)
+		}
+	}
+	team, tried := l.teams[path]
+	if tried {
+		return team
+	}
+	team, err := agents.Load(path)
+	if err != nil {
+		l.fail(cmp.Or(name, document), "the team does not load (name it with `team` or --team):\n%v", err)
+	} else {
+		// A session does not say whose it is, but each has its agent's voice.
+		for i, agent := range team.Agents {
+			agent.Voices = map[string]string{}
+			for _, model := range team.Models {
+				agent.Voices[model.Name] = voiceOf(i)
+			}
+		}
+	}
+	l.teams[path] = team
+	return team
+}
+
+func (l *loader) agent(name *yaml.Node) *agents.Agent {
+	team := l.test.team
+	if team == nil {
+		return nil
+	}
+	agent := team.Agent(l.text(name))
+	if agent == nil {
+		l.fail(name, "%s has no agent named %q", team.File, name.Value)
+	}
+	return agent
+}

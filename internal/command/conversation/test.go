@@ -1,0 +1,59 @@
+// Package conversation runs conversation files: scripted calls that go through
+// the real engine and its OpenAI client, in virtual time and with no network.
+package conversation
+
+import (
+	"time"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/sim/scripted"
+)
+
+// Test is one document of a conversation file.
+type Test struct {
+	Name string
+	File string
+	Line int
+
+	team       *agents.Team
+	request    call.Request
+	now        time.Time
+	env        map[string]string
+	hideValues bool
+	turns      []*turn // the first is the start of the call, and has no input
+	never      []eventCheck
+}
+
+// turn is one thing that happens to the call, and all that follows from it.
+type turn struct {
+	line     int
+	input    func(*run) error
+	replies  []reply
+	down     map[*agents.Agent]scripted.Outcome
+	webhooks []webhook
+	pickUps  []pickUp
+	checks   []check
+}
+
+// reply is one response of an agent's model.
+type reply struct {
+	line  int
+	agent *agents.Agent
+	parts []scripted.Part
+}
+
+// Result is what came of a test.
+type Result struct {
+	Test     *Test
+	Failures []Failure
+	Events   []call.Event
+	Elapsed  time.Duration // of the real clock
+}
+
+// Failure is a step that did not hold.
+type Failure struct {
+	Line    int
+	Message string
+	Detail  []string // lines, which may hold any character
+}

@@ -1,0 +1,18 @@
+package rtc
+
+import (
+	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/line/media"
+)
+
+// leg is the server's end of a connection, as a call.Leg.
+type leg struct {
+	*peer
+	receiver *media.Receiver
+	format   audio.Format
+	hangUp   func() // starts the teardown, which the server waits for
+}
+
+func (l *leg) Format() audio.Format { return l.format }
+func (l *leg) Read(frame []byte)    { l.receiver.Read(frame) }
+func (l *leg) Close()               { l.hangUp() }

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/node/store"
+)
+
+// Offer asks for a call.
+type Offer struct {
+	SDP string `json:"sdp" minLength:"1" doc:"A WebRTC offer with an audio track in Opus, PCMU or PCMA."`
+	CallSetup
+}
+
+// Answer accepts a call.
+type Answer struct {
+	SessionID string `json:"session_id"`
+	SDP       string `json:"sdp" doc:"The WebRTC answer, with all of its ICE candidates."`
+}
+
+// CallPage is one page of the list of calls.
+type CallPage struct {
+	Calls []store.Summary `json:"calls" nullable:"false"`
+	Next  *string         `json:"next" doc:"The cursor of the next page, or null on the last."`
+}
+
+func (a *API) addCalls() {
+	register(a, huma.Operation{
+		OperationID: "start-call", Method: http.MethodPost, Path: "/v1/calls", DefaultStatus: http.StatusCreated,
+		Summary: "Start a WebRTC call", Security: keyOrTicket,
+		Description: "503 with Retry-After when the node is full or draining.",
+	}, a.startCall)
+	register(a, huma.Operation{
+		OperationID: "list-calls", Method: http.MethodGet, Path: "/v1/calls", Summary: "List calls, newest first",
+	}, a.listCalls)
+	register(a, huma.Operation{
+		OperationID: "get-call", Method: http.MethodGet, Path: "/v1/calls/{session_id}", Summary: "Read a call, live or ended",
+	}, func(ctx context.Context, in *CallPath) (*struct{ Body store.Record }, error) {
+		record, err := a.record(ctx, in.SessionID)
+		return &struct{ Body store.Record }{record}, err
+	})
+	register(a, huma.Operation{
+		OperationID: "hang-up", Method: http.MethodDelete, Path: "/v1/calls/{session_id}",
+		Summary: "Hang up a call, and perhaps erase it", Security: keyOrTicket,
+	}, a.hangUp)
+}
+
+type callStarted struct {
+	Location string `header:"Location"`
+	Body     Answer
+}
+
+func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callStarted, error) {
+	setup, held := in.Body.CallSetup, ticketOf(ctx)
+	if held != nil {
+		if setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
+			return nil, huma.Error403Forbidden("the ticket sets the agent, the contact and the userdata: send only sdp")
+		}
+		setup = held.setup
+	}
+	request := call.Request{ID: strings.ToLower(rand.Text()), Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: channelWebRTC}
+	if err := a.config.Engine.Admit(request); err != nil {
+		return nil, err
+	}
+	leg, sdp, err := a.config.Media.Answer(ctx, in.Body.SDP)
+	if err != nil {
+		return nil, err
+	}
+	// The ticket is used last, so that a refused request can be tried again.
+	if held != nil {
+		err = a.tickets.use(ctx, held, request.ID)
+	}
+	if err == nil {
+		// Since Admit, other calls may have filled the node.
+		if _, err = a.config.Engine.Start(leg, request); err != nil && held != nil {
+			a.tickets.giveBack(ctx, held)
+		}
+	}
+	if err != nil {
+		leg.Close()
+		return nil, err
+	}
+	return &callStarted{"/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
+}
+
+func (a *API) listCalls(ctx context.Context, in *struct {
+	Status string `query:"status" enum:"active,ended"`
+	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"50"`
+	Cursor string `query:"cursor" doc:"The next of the page before."`
+}) (*struct{ Body CallPage }, error) {
+	calls, next, err := a.config.Store.Calls(ctx, store.Query{Status: in.Status, Limit: in.Limit, Cursor: in.Cursor})
+	page := CallPage{Calls: append([]store.Summary{}, calls...)}
+	if next != "" {
+		page.Next = &next
+	}
+	return &struct{ Body CallPage }{page}, fromRedis(err)
+}
+
+func (a *API) record(ctx context.Context, sessionID string) (store.Record, error) {
+	record, err := a.config.Store.Call(ctx, sessionID)
+	return record, fromRedis(err)
+}
+
+func (a *API) hangUp(ctx context.Context, in *struct {
+	CallPath
+	Erase bool `query:"erase" doc:"Also delete all that is stored of the call. Not with a ticket."`
+}) (*struct{}, error) {
+	if in.Erase && ticketOf(ctx) != nil {
+		return nil, huma.Error403Forbidden("a ticket cannot erase a call")
+	}
+	err := a.run(ctx, command{SessionID: in.SessionID, HangUp: true})
+	if in.Erase && errors.Is(err, store.ErrNotFound) {
+		return nil, cmp.Or(a.eraseRecording(ctx, in.SessionID), err)
+	} else if err != nil && !errors.Is(err, call.ErrEnded) {
+		return nil, err
+	}
+	if !in.Erase {
+		return nil, nil
+	}
+	return nil, a.erase(ctx, in.SessionID)
+}

@@ -1,0 +1,101 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/rtc"
+	"github.com/callengine/callengine/internal/node/store"
+)
+
+const retryAfterSeconds = "2"
+
+var errRedis = errors.New("no answer from Redis")
+
+var statuses = []struct {
+	cause  error
+	status int
+}{
+	{store.ErrBadCursor, http.StatusBadRequest},
+	{store.ErrNotFound, http.StatusNotFound},
+	{call.ErrBusy, http.StatusConflict},
+	{call.ErrEnded, http.StatusConflict},
+	{call.ErrLimit, http.StatusConflict},
+	{call.ErrTooLarge, http.StatusRequestEntityTooLarge},
+	{call.ErrInvalid, http.StatusUnprocessableEntity},
+	{call.ErrUnknownAgent, http.StatusUnprocessableEntity},
+	{rtc.ErrBadOffer, http.StatusUnprocessableEntity},
+	{call.ErrFull, http.StatusServiceUnavailable},
+	{call.ErrDraining, http.StatusServiceUnavailable},
+	{errNotWebRTC, http.StatusConflict},
+	{store.ErrHeld, http.StatusServiceUnavailable},
+	{errCannotAdopt, http.StatusServiceUnavailable},
+	{errStillEnding, http.StatusServiceUnavailable},
+	{errRedis, http.StatusServiceUnavailable},
+	{errNoHolder, http.StatusServiceUnavailable},
+}
+
+// problemFor turns an error into the document that the client is sent.
+func problemFor(err error) huma.StatusError {
+	if problem, ok := errors.AsType[*huma.ErrorModel](err); ok {
+		return problem
+	}
+	for _, known := range statuses {
+		if errors.Is(err, known.cause) {
+			return huma.NewError(known.status, err.Error())
+		}
+	}
+	return huma.Error500InternalServerError("the request failed; the server's log says why")
+}
+
+// fromRedis marks a failure of the store as an outage, unless the request caused it.
+func fromRedis(err error) error {
+	if err == nil || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrBadCursor) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errRedis, err)
+}
+
+func withRetryAfter(problem huma.StatusError) error {
+	if problem.GetStatus() != http.StatusServiceUnavailable {
+		return problem
+	}
+	return huma.ErrorWithHeaders(problem, http.Header{"Retry-After": {retryAfterSeconds}})
+}
+
+// writeProblem answers a request that does not reach a route.
+func writeProblem(w http.ResponseWriter, problem huma.StatusError) {
+	switch problem.GetStatus() {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", retryAfterSeconds)
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(problem.GetStatus())
+	_ = json.NewEncoder(w).Encode(problem)
+}
+
+// explainValidation puts the causes of a refusal in its detail, which is all
+// that most clients show. It drops the echoed values, which may be sensitive.
+func explainValidation(_ huma.Context, _ string, body any) (any, error) {
+	problem, ok := body.(*huma.ErrorModel)
+	if !ok || len(problem.Errors) == 0 {
+		return body, nil
+	}
+	const mostCauses = 10
+	problem.Errors = problem.Errors[:min(len(problem.Errors), mostCauses)]
+	var causes []string
+	for _, cause := range problem.Errors {
+		cause.Value = nil
+		causes = append(causes, strings.TrimPrefix(cause.Location+": "+cause.Message, ": "))
+	}
+	problem.Detail = strings.Join(causes, "; ")
+	return problem, nil
+}

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/internal/model/providers"
+	"github.com/callengine/callengine/internal/sim/example"
+)
+
+// Team is the outline of the team that new calls get. It holds no instructions,
+// addresses or keys.
+type Team struct {
+	Entry    string         `json:"entry"`
+	Scripted bool           `json:"scripted" doc:"A model of the team follows a script, and understands nothing."`
+	Example  bool           `json:"example" doc:"This is the built-in example."`
+	Recorded bool           `json:"recorded" doc:"This node records calls."`
+	Agents   []Agent        `json:"agents" nullable:"false"`
+	Script   []example.Line `json:"script,omitempty" nullable:"false" doc:"What the caller should say, when the example runs scripted."`
+}
+
+// Agent is one agent of a team.
+type Agent struct {
+	Name     string   `json:"name"`
+	Model    string   `json:"model" doc:"An entry of the team's models."`
+	Provider string   `json:"provider"`
+	Voice    string   `json:"voice" doc:"Empty for the provider's default."`
+	Private  bool     `json:"private"`
+	Greets   bool     `json:"greets" doc:"It speaks first on a new call."`
+	Tools    []string `json:"tools" nullable:"false"`
+	Handoffs []Edge   `json:"handoffs" nullable:"false"`
+}
+
+// Edge is a way from one agent to another.
+type Edge struct {
+	Name        string `json:"name"`
+	To          string `json:"to"`
+	Context     string `json:"context" enum:"transcript,summary,none"`
+	RecentTurns *int   `json:"recent_turns"`
+	Via         string `json:"via" enum:"handoffs,operation,transfer"`
+	Return      bool   `json:"return"`
+	Auto        bool   `json:"auto"`
+}
+
+func (a *API) addTeam() {
+	register(a, huma.Operation{
+		OperationID: "get-team", Method: http.MethodGet, Path: "/v1/team", Summary: "Describe the team that new calls get",
+	}, func(context.Context, *struct{}) (*struct{ Body Team }, error) {
+		team := outline(a.config.Engine.Team(), a.config.Example)
+		team.Recorded = a.config.Recordings != nil
+		return &struct{ Body Team }{team}, nil
+	})
+}
+
+func outline(team *agents.Team, isExample bool) Team {
+	t := Team{Entry: team.Entry.Name, Scripted: providers.Scripted(team), Example: isExample}
+	if t.Example && t.Scripted {
+		t.Script = example.Lines()
+	}
+	for _, agent := range team.Agents {
+		t.Agents = append(t.Agents, outlineAgent(agent))
+	}
+	return t
+}
+
+func outlineAgent(agent *agents.Agent) Agent {
+	a := Agent{
+		Name: agent.Name, Model: agent.Model.Name, Provider: agent.Model.Provider, Voice: agent.Voices[agent.Model.Name],
+		Private: agent.Private, Greets: !agent.Greeting.IsZero(), Tools: []string{}, Handoffs: []Edge{},
+	}
+	for _, edge := range agent.Handoffs {
+		a.Handoffs = append(a.Handoffs, outlineEdge(edge, "handoffs"))
+	}
+	addOperations := func(operations []agents.Operation) {
+		for _, operation := range operations {
+			if operation.Handoff != nil {
+				a.Handoffs = append(a.Handoffs, outlineEdge(operation.Handoff, "operation"))
+			} else if operation.Transfer != nil && operation.Transfer.Then != nil {
+				a.Handoffs = append(a.Handoffs, outlineEdge(operation.Transfer.Then, "transfer"))
+			}
+		}
+	}
+	addOperations(agent.OnEnter)
+	for _, tool := range agent.Tools {
+		a.Tools = append(a.Tools, tool.Name)
+		addOperations(tool.Operations)
+	}
+	return a
+}
+
+func outlineEdge(edge *agents.Edge, via string) Edge {
+	e := Edge{Name: edge.Name, To: edge.To.Name, Context: string(edge.Context), Via: via, Return: edge.Return, Auto: edge.Auto}
+	if edge.RecentTurns > 0 {
+		e.RecentTurns = new(edge.RecentTurns)
+	}
+	return e
+}

@@ -1,0 +1,206 @@
+// Package server puts a node together: the engine, its store, its media port
+// and its HTTP API.
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/rtc"
+	"github.com/callengine/callengine/internal/line/sip"
+	"github.com/callengine/callengine/internal/model/providers"
+	"github.com/callengine/callengine/internal/node/aftercall"
+	"github.com/callengine/callengine/internal/node/api"
+	"github.com/callengine/callengine/internal/node/console"
+	"github.com/callengine/callengine/internal/node/metrics"
+	"github.com/callengine/callengine/internal/node/recording"
+	"github.com/callengine/callengine/internal/node/store"
+	"github.com/callengine/callengine/llm"
+)
+
+const (
+	callsPerCore = 50              // Opus with room to spare; see docs/performance.md
+	flushTimeout = 5 * time.Second // for each part's last writes
+)
+
+// DefaultMaxCalls is how many calls this process's cores can carry.
+func DefaultMaxCalls() int { return callsPerCore * runtime.GOMAXPROCS(0) }
+
+// Server is a running node.
+type Server struct {
+	url        string
+	engine     atomic.Pointer[call.Engine] // atomic since the store, which starts first, calls back
+	providers  *providers.Pool
+	recordings *recording.Folder // nil if calls are not recorded
+	sip        *sip.Endpoint     // nil without SIP
+	closers    []func() error    // of the parts, in the order in which they started
+	closeOnce  sync.Once
+	closeErr   error
+}
+
+// Start returns once the node takes calls. ctx bounds only the starting.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	s := &Server{providers: providers.NewPool(config.Getenv)}
+	s.providers.Supply(config.Models)
+	s.onClose(s.providers.Close)
+	if err := s.start(ctx, config); err != nil {
+		_ = s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, config Config) (err error) {
+	team := config.Team
+	if team == nil {
+		if team, err = s.providers.Example(); err != nil {
+			return err
+		}
+	}
+	listener, err := listen(config.Listen)
+	if err != nil {
+		return err
+	}
+	s.onClose(func() { _ = listener.Close() })
+	s.url = urlOf(listener)
+
+	media, err := rtc.Listen(rtc.Config{Addr: config.RTCListen, TCPAddr: config.RTCTCPListen, PublicIP: config.PublicIP, Log: config.Log})
+	if err != nil {
+		return err
+	}
+	s.onClose(media.Close)
+	dialer, err := s.listenSIP(config)
+	if err != nil {
+		return err
+	}
+
+	calls, err := store.Open(ctx, store.Config{URL: config.Redis, Retention: config.Retention, Log: config.Log, OnLost: s.dropCall})
+	if err != nil {
+		return err
+	}
+	s.flushOnClose(calls.Close)
+
+	counts := metrics.New()
+	recorder, err := s.openRecordings(config, counts)
+	if err != nil {
+		return err
+	}
+	journals := tappedStore{calls, func(event call.Event) {
+		counts.Count(event)
+		if config.OnEvent != nil {
+			config.OnEvent(event)
+		}
+	}}
+	var engine *call.Engine
+	err = s.providers.Connect(team, func(models map[string]llm.Model) (err error) {
+		engine, err = call.NewEngine(call.Options{
+			Tools: config.Tools, Recorder: recorder,
+			Team: team, Models: models, Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
+			MaxCalls: config.MaxCalls, MaxDuration: config.MaxDuration, IdleTimeout: config.IdleTimeout, Dialer: dialer,
+			Recall: aftercall.Memory{Store: calls, Log: config.Log}.Recall,
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	s.engine.Store(engine)
+	worker := aftercall.Start(aftercall.Config{Store: calls, Team: engine.Team, Getenv: config.Getenv, Log: config.Log})
+	s.flushOnClose(func(ctx context.Context) error { worker.Close(ctx); return nil })
+	s.serveSIP(config)
+	counts.Watch(metrics.Readings{ActiveCalls: engine.Active, LateFrames: engine.LateFrames, RedisLag: calls.Lag})
+
+	routes, err := api.New(ctx, api.Config{
+		Recordings: s.recordings, Journals: journals, ICEServers: config.iceServers,
+		Engine: engine, Store: calls, Redis: calls.Client(), Media: media, Metrics: counts.Handler(), Console: console.Handler(),
+		APIKey: config.APIKey, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof,
+		Example: config.Team == nil, MaxDuration: config.MaxDuration, Log: config.Log, Version: config.Version,
+	})
+	if err != nil {
+		return err
+	}
+	handler, err := s.withTwilio(config, calls.Client(), routes)
+	if err != nil {
+		routes.Close()
+		return err
+	}
+	s.onClose(serveHTTP(listener, handler, routes, config.Log))
+	s.announce(config, team, media.Addr())
+	return nil
+}
+
+func (s *Server) announce(config Config, team *agents.Team, media *net.UDPAddr) {
+	log := config.Log
+	switch scripted := providers.Scripted(team); {
+	case scripted && config.Team == nil:
+		log.Warn().Msg("OPENAI_API_KEY is not set, so the example runs on a scripted model, which understands nothing")
+	case scripted:
+		log.Warn().Msg("the team has a scripted model, which understands nothing")
+	}
+	if config.Redis == "" {
+		log.Info().Msg("the embedded Redis keeps nothing after exit; use --redis to keep calls")
+	}
+	log.Info().Str("url", s.url).Int("media_port", media.Port).Str("entry", team.Entry.Name).
+		Int("max_calls", config.MaxCalls).Msg("ready for calls")
+}
+
+// dropCall ends a call that another node has taken, or given up for lost.
+func (s *Server) dropCall(sessionID string) {
+	if engine := s.engine.Load(); engine != nil {
+		if live := engine.Call(sessionID); live != nil {
+			live.Abandon()
+		}
+	}
+}
+
+// URL is the base of the API and the console, as reached from this machine.
+func (s *Server) URL() string { return s.url }
+
+// Engine is the node's engine.
+func (s *Server) Engine() *call.Engine { return s.engine.Load() }
+
+// SetTeam gives new calls another team. After an error, the old one stays.
+func (s *Server) SetTeam(team *agents.Team) error {
+	return s.providers.Connect(team, func(models map[string]llm.Model) error { return s.Engine().SetTeam(team, models) })
+}
+
+// Shutdown stops taking calls and waits for those in progress, which it hangs
+// up when ctx ends. The API answers until then. An error means that some of
+// what the calls wrote did not reach Redis. It may be called more than once.
+func (s *Server) Shutdown(ctx context.Context) error {
+	_ = s.Engine().Shutdown(ctx) // calls that are cut short say so in their own events
+	return s.close()
+}
+
+func (s *Server) onClose(stop func()) {
+	s.closers = append(s.closers, func() error { stop(); return nil })
+}
+
+// flushOnClose is onClose for a part that has work to finish.
+func (s *Server) flushOnClose(finish func(context.Context) error) {
+	s.closers = append(s.closers, func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		defer cancel()
+		return finish(ctx)
+	})
+}
+
+func (s *Server) close() error {
+	s.closeOnce.Do(func() {
+		for _, stop := range slices.Backward(s.closers) {
+			s.closeErr = errors.Join(s.closeErr, stop())
+		}
+	})
+	return s.closeErr
+}

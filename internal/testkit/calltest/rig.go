@@ -1,0 +1,356 @@
+// Package calltest runs whole calls in virtual time: the real engine and the real
+// OpenAI client, a scripted model, and a caller whose every frame is numbered.
+// Each agent speaks in a tone of its own. When a test ends, the promises that
+// hold for every call are checked.
+package calltest
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/sim/memnet"
+	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/text/quote"
+	"github.com/callengine/callengine/llm"
+	"github.com/callengine/callengine/llm/openai"
+)
+
+const (
+	// AnswerLength is that of a reply that the test has not scripted.
+	AnswerLength = 400 * time.Millisecond
+	// patience is how much virtual time a wait may take.
+	patience = 40 * time.Second
+)
+
+// Config describes a call. Only Team is required.
+type Config struct {
+	Team    *agents.Team // each agent needs a voice of its own
+	Profile scripted.Profile
+	Format  audio.Format // PCMU if zero
+	Request call.Request
+	Options call.Options // its Team, Store, Log and HTTPClient are the rig's
+
+	// Script answers for an agent that has no reply queued, if it returns true.
+	Script func(agent string, c scripted.Context) (scripted.Reply, bool)
+	// Faults is asked for each session of an agent, counted from 1.
+	Faults        func(agent string, session int, c scripted.Context) scripted.Faults
+	ConnectFaults func(scripted.Context) scripted.Faults
+	Webhook       http.HandlerFunc // serves http://hooks
+	Warm          int              // as in openai.Config
+
+	// Model may give a team's model in place of the scripted OpenAI one, or wrap it.
+	Model func(r *Rig, m *agents.Model, standard llm.Model) llm.Model
+	// Leg may wrap the line.
+	Leg func(*Line) call.Leg
+	// Resume is a store whose call this one takes over.
+	Resume      *Store
+	Unconnected bool // the line does not connect by itself
+
+	// Each of these excuses the call from one check.
+	Panics            bool
+	LeavesDeadSockets bool // which the server cannot see closed
+	DivertsCaller     bool // some speech is rightly kept from the models
+}
+
+// Rig is one call and all that surrounds it.
+type Rig struct {
+	*Store
+	T       *testing.T
+	Engine  *call.Engine
+	Call    *call.Call
+	Line    *Line
+	Server  *scripted.Server
+	Network *memnet.Network
+
+	config Config
+	log    lockedText
+
+	mu         sync.Mutex
+	queued     map[string][]scripted.Reply
+	utterances []utterance
+	sessions   map[string][]int // by agent
+}
+
+type utterance struct {
+	text   string
+	frames int
+}
+
+// Team loads a team from its text.
+func Team(t testing.TB, text string) *agents.Team {
+	t.Helper()
+	team, err := agents.Parse("team.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return team
+}
+
+// Run starts a call, runs the test, hangs up and checks the call.
+func Run(t *testing.T, config Config, test func(*Rig)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		config.Format = cmp.Or(config.Format, audio.PCMU)
+		r := &Rig{
+			Store: &Store{}, T: t, Line: NewLine(config.Format), Network: memnet.New(), config: config,
+			queued: map[string][]scripted.Reply{}, sessions: map[string][]int{},
+		}
+		defer r.Network.Close()
+		r.Server = scripted.New(scripted.Options{
+			Script: r.Script, Transcribe: r.Transcribe, Profile: config.Profile,
+			SetupFaults: r.faults, ConnectFaults: config.ConnectFaults, Record: true, AnyVoice: true,
+		})
+		defer r.Server.Close()
+		r.Network.Serve("model", r.Server)
+		if config.Webhook != nil {
+			r.Network.Serve("hooks", config.Webhook)
+		}
+
+		options := config.Options
+		options.Team, options.Store, options.HTTPClient = config.Team, r.Store, r.Network.Client()
+		options.Log, options.Models = zerolog.New(&r.log), map[string]llm.Model{}
+		for _, m := range config.Team.Models {
+			standard := openai.New(openai.Config{URL: "ws://model/v1/realtime", Model: m.Name, HTTPClient: r.Network.Client(), Warm: config.Warm})
+			defer standard.Close()
+			if options.Models[m.Name] = standard; config.Model != nil {
+				options.Models[m.Name] = config.Model(r, m, standard)
+			}
+		}
+		r.start(options)
+		defer r.stop()
+		test(r)
+	})
+}
+
+func (r *Rig) start(options call.Options) {
+	var err error
+	if r.Engine, err = call.NewEngine(options); err != nil {
+		r.T.Fatal(err)
+	}
+	time.Sleep(time.Second) // for the warm connections
+	var leg call.Leg = r.Line
+	if r.config.Leg != nil {
+		leg = r.config.Leg(r.Line)
+	}
+	if r.config.Resume == nil {
+		r.Call, err = r.Engine.Start(leg, r.config.Request)
+	} else {
+		var resumption call.Resumption
+		r.Store, resumption = r.config.Resume.Fork()
+		r.Call, err = r.Engine.Resume(leg, resumption)
+	}
+	if err != nil {
+		r.T.Fatal(err)
+	}
+	if !r.config.Unconnected {
+		r.Line.Signal(call.Connected)
+	}
+}
+
+func (r *Rig) stop() {
+	r.HangUp()
+	if err := r.Engine.Shutdown(context.Background()); err != nil {
+		r.T.Error(err)
+	}
+	time.Sleep(10 * time.Second) // for the news to reach the model
+	synctest.Wait()
+	r.checkPromises()
+	if r.T.Failed() {
+		r.T.Log(r.describe())
+	}
+}
+
+// Reply queues what an agent's model does next, whichever session is asked.
+func (r *Rig) Reply(agent string, replies ...scripted.Reply) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queued[agent] = append(r.queued[agent], replies...)
+}
+
+// Script is the rig's scripted.Script. With nothing else to go by, an agent says
+// "<agent> answers <the caller's latest words>".
+func (r *Rig) Script(c scripted.Context) scripted.Reply {
+	if text, ok := quote.Recited(c.Instructions); ok {
+		return scripted.Do(scripted.Say(text, 2*time.Second))
+	}
+	agent := r.agentOf(c.Voice)
+	r.mu.Lock()
+	if queue := r.queued[agent]; len(queue) > 0 {
+		defer r.mu.Unlock()
+		r.queued[agent] = queue[1:]
+		return queue[0]
+	}
+	r.mu.Unlock()
+	if r.config.Script != nil {
+		if reply, ok := r.config.Script(agent, c); ok {
+			return reply
+		}
+	}
+	for _, item := range slices.Backward(c.Items) {
+		if item.Kind == scripted.User && !strings.Contains(item.Text, "\n") {
+			return scripted.Do(scripted.Say(agent+" answers "+strings.ToUpper(item.Text), AnswerLength))
+		}
+	}
+	return scripted.Do(scripted.Say(agent+" opens", AnswerLength))
+}
+
+// isRendering tells a session that says an edge's message from an agent's own.
+func isRendering(c scripted.Config) bool {
+	_, ok := quote.Recited(c.Instructions)
+	return ok
+}
+
+func (r *Rig) agentOf(voice string) string {
+	for _, agent := range r.config.Team.Agents {
+		if slices.Contains(slices.Collect(maps.Values(agent.Voices)), voice) {
+			return agent.Name
+		}
+	}
+	return ""
+}
+
+func (r *Rig) faults(c scripted.Context) scripted.Faults {
+	agent := r.agentOf(c.Voice)
+	r.mu.Lock()
+	fresh := !isRendering(c.Config) && !slices.Contains(r.sessions[agent], c.Session)
+	if fresh {
+		r.sessions[agent] = append(r.sessions[agent], c.Session)
+	}
+	count := len(r.sessions[agent])
+	r.mu.Unlock()
+	if !fresh || r.config.Faults == nil {
+		return scripted.Faults{}
+	}
+	return r.config.Faults(agent, count, c)
+}
+
+// Transcribe gives the words of the caller's sound. Those of an utterance with a
+// frame missing or doubled come as "<garbled …>".
+func (r *Rig) Transcribe(c scripted.Context, sound []byte) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var words []string
+	for found := stamps(c.Input, sound); len(found) > 0; {
+		id := found[0].utterance
+		u, n, whole := r.utterances[id], 0, true
+		for ; n < len(found) && found[n].utterance == id; n++ {
+			whole = whole && int(found[n].frame) == n
+		}
+		if found = found[n:]; whole && n == u.frames {
+			words = append(words, u.text)
+		} else {
+			words = append(words, "<garbled "+u.text+">")
+		}
+	}
+	if words != nil {
+		return strings.Join(words, " ")
+	}
+	// Resampling wipes the stamps, but not the tones.
+	for _, run := range tone.Runs(c.Input, sound) {
+		for id, u := range slices.Backward(r.utterances) {
+			if run.ID == callerTone(id) {
+				words = append(words, u.text)
+				break
+			}
+		}
+	}
+	return strings.Join(slices.Compact(words), " ")
+}
+
+func callerTone(utterance int) int { return tone.FirstFree + utterance%(tone.Max-tone.FirstFree) }
+
+// Speak has the caller start to say something, and returns at once.
+func (r *Rig) Speak(text string, length time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id, format := len(r.utterances), r.config.Format
+	sound := tone.Make(format, callerTone(id), length)
+	u := utterance{text: text, frames: len(sound) / format.FrameSize()}
+	for i := range u.frames {
+		stamp{uint16(id), uint16(i)}.write(sound[i*format.FrameSize():])
+	}
+	r.utterances = append(r.utterances, u)
+	r.Line.Play(sound)
+}
+
+// Ask has the caller say something, and waits until the call is at rest.
+func (r *Rig) Ask(text string) {
+	r.Speak(text, 400*time.Millisecond)
+	r.Rest()
+}
+
+// Rest waits until nothing has been heard or written for a while.
+func (r *Rig) Rest() { r.RestFor(2500 * time.Millisecond) }
+
+// RestFor is Rest with the while given.
+func (r *Rig) RestFor(quiet time.Duration) {
+	for since := time.Now(); time.Since(since) < quiet; since = r.lastActivity(since) {
+		time.Sleep(quiet - time.Since(since))
+		synctest.Wait()
+	}
+}
+
+func (r *Rig) lastActivity(since time.Time) time.Time {
+	times := []time.Time{since}
+	if heard := r.Line.Heard(); len(heard) > 0 {
+		times = append(times, heard[len(heard)-1].End)
+	}
+	events := r.Events()
+	return slices.MaxFunc(append(times, events[len(events)-1].Time), time.Time.Compare)
+}
+
+// Until waits for a condition.
+func (r *Rig) Until(what string, holds func() bool) {
+	r.T.Helper()
+	for deadline := time.Now().Add(patience); !holds(); synctest.Wait() {
+		if time.Now().After(deadline) {
+			r.T.Fatalf("waited in vain for %s", what)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// Await waits for the first event of a type.
+func (r *Rig) Await(eventType string) Event {
+	r.T.Helper()
+	r.Until(eventType, func() bool { return len(r.Events(eventType)) > 0 })
+	return r.Events(eventType)[0]
+}
+
+// HangUp has the caller hang up, and waits for the call's end.
+func (r *Rig) HangUp() {
+	r.Line.Signal(call.HungUp)
+	<-r.Call.Done()
+}
+
+// Log is what the engine has logged.
+func (r *Rig) Log() string {
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	return r.log.text.String()
+}
+
+type lockedText struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *lockedText) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(data)
+}

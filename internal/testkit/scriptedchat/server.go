@@ -1,0 +1,201 @@
+// Package scriptedchat is a scripted server of OpenAI's transcription, chat and
+// speech routes, for tests. It is as strict as the strictest chat templates.
+package scriptedchat
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/sim/tone"
+)
+
+const (
+	// Format is that of the sound given to [Options.Transcribe].
+	Format = audio.PCM24
+
+	firstByte   = 100 * time.Millisecond // of every route
+	tokenTime   = 20 * time.Millisecond
+	speechChunk = 100 * time.Millisecond
+	speechSpeed = 4                     // times as fast as it plays
+	pace        = 50 * time.Millisecond // of a character, in a reply with no Length
+)
+
+// Options is what the server does.
+type Options struct {
+	Key        string // wanted of clients, if set
+	Transcribe func(sound []byte, language string) string
+	Chat       func(openai.ChatCompletionRequest) Reply
+}
+
+// Reply is text, then tool calls.
+type Reply struct {
+	Text   string
+	Tone   int           // of the text when it is spoken; by default the voice's
+	Length time.Duration // of all the text when it is spoken
+	Calls  []openai.FunctionCall
+	Fail   bool // with HTTP 500
+}
+
+// Server serves the routes under /v1.
+type Server struct {
+	options Options
+	routes  *http.ServeMux
+
+	mu      sync.Mutex
+	replies []Reply
+	dropped chan struct{}
+}
+
+// New returns a server.
+func New(options Options) *Server {
+	s := &Server{options: options, routes: http.NewServeMux(), dropped: make(chan struct{})}
+	s.routes.HandleFunc("POST /v1/audio/transcriptions", s.transcribe)
+	s.routes.HandleFunc("POST /v1/chat/completions", s.chat)
+	s.routes.HandleFunc("POST /v1/audio/speech", s.speak)
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if given := r.Header.Get("Authorization"); s.options.Key != "" && given != "Bearer "+s.options.Key {
+		refuse(w, http.StatusUnauthorized, "Incorrect API key provided: "+given)
+		return
+	}
+	s.routes.ServeHTTP(w, r)
+}
+
+// Drop cuts the connection of every request under way.
+func (s *Server) Drop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.dropped)
+	s.dropped = make(chan struct{})
+}
+
+// wait aborts the handler if the client leaves or is dropped.
+func (s *Server) wait(r *http.Request, d time.Duration) {
+	s.mu.Lock()
+	dropped := s.dropped
+	s.mu.Unlock()
+	select {
+	case <-time.After(d):
+		return
+	case <-dropped:
+	case <-r.Context().Done():
+	}
+	panic(http.ErrAbortHandler)
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(openai.ErrorResponse{Error: &openai.APIError{Message: message}})
+}
+
+func send(w http.ResponseWriter, data []byte) {
+	_, _ = w.Write(data)
+	_ = http.NewResponseController(w).Flush()
+}
+
+func (s *Server) transcribe(w http.ResponseWriter, r *http.Request) {
+	file, _, err := r.FormFile("file")
+	if err != nil || r.FormValue("model") == "" || len(r.FormValue("language")) > 3 {
+		refuse(w, http.StatusBadRequest, "a file and a model are required, and a language has no region")
+		return
+	}
+	sound, err := audio.ReadWAV(file, Format)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	s.wait(r, firstByte)
+	_ = json.NewEncoder(w).Encode(map[string]string{"text": s.options.Transcribe(sound, r.FormValue("language"))})
+}
+
+func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
+	var request openai.ChatCompletionRequest
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || !request.Stream || request.Model == "" {
+		refuse(w, http.StatusBadRequest, "want a streamed request with a model")
+		return
+	}
+	if err := checkOrder(request.Messages); err != nil {
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	reply := s.options.Chat(request)
+	s.mu.Lock()
+	s.replies = append(s.replies, reply)
+	s.mu.Unlock()
+	if s.wait(r, firstByte); reply.Fail {
+		refuse(w, http.StatusInternalServerError, "the script says to fail")
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, chunk := range chunks(reply, len(request.Messages)) {
+		data, _ := json.Marshal(chunk)
+		send(w, fmt.Appendf(nil, "data: %s\n\n", data))
+		s.wait(r, tokenTime)
+	}
+	send(w, []byte("data: [DONE]\n\n"))
+}
+
+// chunks counts a token for each message in, and for each chunk out.
+func chunks(reply Reply, messages int) (all []openai.ChatCompletionStreamResponse) {
+	add := func(delta openai.ChatCompletionStreamChoiceDelta, finish openai.FinishReason) {
+		all = append(all, openai.ChatCompletionStreamResponse{Choices: []openai.ChatCompletionStreamChoice{{Delta: delta, FinishReason: finish}}})
+	}
+	for word := range strings.SplitAfterSeq(reply.Text, " ") {
+		add(openai.ChatCompletionStreamChoiceDelta{Content: word}, "")
+	}
+	finish := openai.FinishReasonStop
+	for i, call := range reply.Calls {
+		finish = openai.FinishReasonToolCalls
+		pieces := []openai.ToolCall{{Index: &i, ID: fmt.Sprint("call_", i), Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name}}}
+		for piece := range slices.Chunk([]rune(call.Arguments), 8) {
+			pieces = append(pieces, openai.ToolCall{Index: &i, Function: openai.FunctionCall{Arguments: string(piece)}})
+		}
+		for _, piece := range pieces {
+			add(openai.ChatCompletionStreamChoiceDelta{ToolCalls: []openai.ToolCall{piece}}, "")
+		}
+	}
+	add(openai.ChatCompletionStreamChoiceDelta{}, finish)
+	return append(all, openai.ChatCompletionStreamResponse{Usage: &openai.Usage{PromptTokens: messages, CompletionTokens: len(all)}})
+}
+
+func (s *Server) speak(w http.ResponseWriter, r *http.Request) {
+	var request openai.CreateSpeechRequest
+	err := json.NewDecoder(r.Body).Decode(&request)
+	if err != nil || request.Model == "" || request.Voice == "" || strings.TrimSpace(request.Input) == "" || request.ResponseFormat != openai.SpeechResponseFormatPcm {
+		refuse(w, http.StatusBadRequest, "want a model, a voice, an input and the format pcm")
+		return
+	}
+	s.wait(r, firstByte)
+	w.Header().Set("Content-Type", "audio/pcm")
+	// The odd size splits samples, as a network may.
+	for chunk := range slices.Chunk(s.soundOf(request), Format.Size(speechChunk)+1) {
+		send(w, chunk)
+		s.wait(r, speechChunk/speechSpeed)
+	}
+}
+
+// soundOf gives a sentence its share of the latest reply that held it.
+func (s *Server) soundOf(request openai.CreateSpeechRequest) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id, length := tone.ForVoice(string(request.Voice)), time.Duration(len(request.Input))*pace
+	for _, reply := range slices.Backward(s.replies) {
+		if strings.Contains(reply.Text, request.Input) {
+			id = cmp.Or(reply.Tone, id)
+			length = cmp.Or(reply.Length*time.Duration(len(request.Input))/time.Duration(len(reply.Text)), length)
+			break
+		}
+	}
+	return tone.Make(Format, id, max(audio.FrameDuration, length.Round(audio.FrameDuration)))
+}
