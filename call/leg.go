@@ -1,6 +1,10 @@
 package call
 
-import "github.com/callengine/callengine/audio"
+import (
+	"time"
+
+	"github.com/callengine/callengine/audio"
+)
 
 // Leg is the caller's line. The call's goroutine calls Read and then Write once
 // a frame, from the signal Connected on. No method may block.
@@ -35,6 +39,21 @@ type ReferringLeg interface {
 	// Refer is answered by the signal Referred, or by Busy, Declined or
 	// Unreachable. After those three the line goes on as before.
 	Refer(to string)
+}
+
+// RingingLeg is a line that has not been answered yet. It rings, and signals
+// Connected only after Answer.
+type RingingLeg interface {
+	Leg
+	// Answer is called once, when the first agent can speak.
+	Answer()
+}
+
+// MeasuredLeg is a line that knows how well the caller's packets arrive.
+type MeasuredLeg interface {
+	Leg
+	// Quality is called once, just before Close.
+	Quality() (packetsLost int, jitter time.Duration)
 }
 
 // Dialer places the calls of transfers.

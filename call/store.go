@@ -3,19 +3,13 @@ package call
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/event"
 )
 
 // Event is something that happened on a call. Seq counts from 1 without gaps.
-type Event struct {
-	Seq       int             `json:"seq"`
-	Time      time.Time       `json:"time"`
-	SessionID string          `json:"session_id"`
-	Type      string          `json:"type"`
-	Payload   json.RawMessage `json:"payload"`
-}
+type Event = event.Event
 
 // Store keeps what calls write.
 type Store interface {

@@ -1,0 +1,143 @@
+package event
+
+import "github.com/callengine/callengine/llm"
+
+// CallStarted is the first event of a call.
+type CallStarted struct {
+	Channel  string `json:"channel" show:"plain"`
+	Agent    string `json:"agent" show:"plain"`
+	From     string `json:"from" show:"plain"`
+	To       string `json:"to" show:"plain"`
+	Contact  string `json:"contact,omitempty" show:"plain"`
+	Detector string `json:"detector,omitempty" show:"plain"` // voice, loudness or provider
+	Userdata Values `json:"userdata" show:"open"`
+}
+
+// CallEnded is the last.
+type CallEnded struct {
+	Reason     string               `json:"reason" show:"plain"`
+	DurationMS int64                `json:"duration_ms"`
+	Usage      map[string]llm.Usage `json:"usage" show:"plain"` // by agent
+	// These are nil for a line that does not measure them.
+	PacketsLost *int     `json:"packets_lost"`
+	JitterMS    *float64 `json:"jitter_ms"`
+}
+
+// CallResumed says that another node has taken the call on.
+type CallResumed struct {
+	Node     string `json:"node" show:"plain"`
+	Agent    string `json:"agent" show:"plain"`
+	Position int    `json:"position"`
+}
+
+// CallTransfer is the outcome of a transfer to a person.
+type CallTransfer struct {
+	To       string `json:"to" show:"plain"`
+	Mode     string `json:"mode" show:"plain"`
+	Outcome  string `json:"outcome" show:"plain"`
+	Agent    string `json:"agent" show:"plain"`
+	Position int    `json:"position"`
+}
+
+// CallerQuiet says that the agent was asked to check on a caller who says nothing.
+type CallerQuiet struct {
+	Agent    string `json:"agent" show:"plain"`
+	QuietMS  int64  `json:"quiet_ms"`
+	Count    int    `json:"count"` // of checks in a row
+	Position int    `json:"position"`
+}
+
+// DTMF is the keys of one turn.
+type DTMF struct {
+	Digits   string `json:"digits"`
+	Position int    `json:"position"`
+}
+
+// Message is one thing said. Messages may come out of order: sort them by Position.
+type Message struct {
+	Role          llm.Role `json:"role" show:"plain"`
+	Agent         string   `json:"agent" show:"plain"`
+	Text          string   `json:"text"`
+	Interrupted   bool     `json:"interrupted"`
+	Position      int      `json:"position"`
+	Private       bool     `json:"private,omitempty"`
+	Untranscribed bool     `json:"untranscribed,omitempty"`
+	// Backchannel marks a listener's "okay", which no model was asked to answer.
+	Backchannel bool `json:"backchannel,omitempty"`
+	// TalkedOver marks a caller's turn that the agent answered before they had finished.
+	TalkedOver bool `json:"talked_over,omitempty"`
+
+	// WaitMS is from the caller's last word to an agent's first sound. It and
+	// TimingsMS are nil if the message answered nothing.
+	WaitMS    *int64        `json:"wait_ms"`
+	TimingsMS *ReplyTimings `json:"timings_ms,omitempty"`
+}
+
+// ReplyTimings divide a reply's wait, and add up to it.
+type ReplyTimings struct {
+	Turn  int64 `json:"turn"`  // until the turn was taken to have ended
+	Model int64 `json:"model"` // the rest
+	Tools int64 `json:"tools"` // in which a tool ran
+}
+
+// ToolCalled says that a tool, or an on_enter or on_failure, has finished.
+type ToolCalled struct {
+	Name       string     `json:"name" show:"open"`
+	Agent      string     `json:"agent" show:"plain"`
+	Status     string     `json:"status" show:"plain"` // ok or error
+	Error      string     `json:"error,omitempty"`
+	DurationMS int64      `json:"duration_ms"`
+	Position   int        `json:"position"`
+	Arguments  Values     `json:"arguments,omitempty"`
+	HTTP       []Exchange `json:"http,omitempty"`
+}
+
+// Exchange is the reply to a tool's request, as far as the tool read it.
+type Exchange struct {
+	Status int    `json:"status"`
+	Read   Values `json:"read"`
+	Line   int    `json:"line,omitempty"` // of the operation; 0 for a Go function
+}
+
+// UserdataUpdated is a write to userdata.
+type UserdataUpdated struct {
+	Keys     []string `json:"keys" show:"open"`
+	Values   Values   `json:"values" show:"open"`
+	Source   string   `json:"source" show:"plain"`
+	Position int      `json:"position"`
+}
+
+// FieldsUpdated is a write to an agent's fields.
+type FieldsUpdated struct {
+	Agent    string `json:"agent" show:"plain"`
+	Fields   Values `json:"fields"`
+	Source   string `json:"source" show:"plain"`
+	Position int    `json:"position"`
+}
+
+// ModelError is a failure of a model, which the call may survive.
+type ModelError struct {
+	Agent  string `json:"agent" show:"plain"`
+	Model  string `json:"model" show:"plain"`
+	Reason string `json:"reason" show:"open"`
+}
+
+// ModelReconnected says that an agent goes on in a new session.
+type ModelReconnected struct {
+	Agent  string `json:"agent" show:"plain"`
+	Model  string `json:"model" show:"plain"`
+	Reason string `json:"reason" show:"plain"`
+}
+
+func (CallStarted) EventType() string      { return "call.started" }
+func (CallEnded) EventType() string        { return "call.ended" }
+func (CallResumed) EventType() string      { return "call.resumed" }
+func (CallTransfer) EventType() string     { return "call.transfer" }
+func (CallerQuiet) EventType() string      { return "caller.quiet" }
+func (DTMF) EventType() string             { return "dtmf" }
+func (Message) EventType() string          { return "message" }
+func (ToolCalled) EventType() string       { return "tool.called" }
+func (UserdataUpdated) EventType() string  { return "userdata.updated" }
+func (FieldsUpdated) EventType() string    { return "fields.updated" }
+func (ModelError) EventType() string       { return "model.error" }
+func (ModelReconnected) EventType() string { return "model.reconnected" }
