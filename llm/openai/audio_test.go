@@ -52,12 +52,9 @@ func listener(format audio.Format) func() {
 	s := newSession(&Model{}, func(llm.Event) {})
 	s.Prepare(llm.Setup{Format: format})
 	frame := tone.Frame(format, callerTone)
-	var batch []byte
 	return func() {
 		s.Listen(frame)
-		if s.talk.out.pending() {
-			batch = s.talk.out.take(batch)
-		}
+		s.talk.out.flushTo(func([]byte) {})
 	}
 }
 
@@ -99,7 +96,7 @@ func BenchmarkAudioDelta(b *testing.B) {
 			for b.Loop() {
 				event.parse(message)
 				c.handle(&event)
-				c.events.pop()
+				c.events.flushTo(func(...llm.Event) {})
 			}
 		})
 	}

@@ -31,13 +31,20 @@ func (c *conversation) hear(messages ...string) {
 	}
 }
 
+func (c *conversation) takeEvents() (events []llm.Event) {
+	c.events.flushTo(func(ready ...llm.Event) { events = append(events, ready...) })
+	return events
+}
+
 // drain returns the types of the events, and then of the messages, since the last call.
 func (c *conversation) drain() string {
 	var kinds []string
-	for c.events.pending() {
-		kinds = append(kinds, strings.TrimPrefix(fmt.Sprintf("%T", c.events.pop()), "llm."))
+	for _, event := range c.takeEvents() {
+		kinds = append(kinds, strings.TrimPrefix(fmt.Sprintf("%T", event), "llm."))
 	}
-	for line := range bytes.Lines(c.out.take(nil)) {
+	var sent []byte
+	c.out.flushTo(func(lines []byte) { sent = bytes.Clone(lines) })
+	for line := range bytes.Lines(sent) {
 		var event clientEvent
 		_ = json.Unmarshal(line, &event) // a failure shows as a missing type
 		kinds = append(kinds, event.Type)
@@ -162,8 +169,8 @@ func FuzzServerEvents(f *testing.F) {
 			default:
 				c.hear(line)
 			}
-			for c.events.pending() {
-				if err := order.Check(c.events.pop()); err != nil {
+			for _, event := range c.takeEvents() {
+				if err := order.Check(event); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -12,47 +12,41 @@ import (
 	"strings"
 	"time"
 
-	"github.com/coder/websocket"
-
+	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/llm"
 )
 
-const dialTimeout = 10 * time.Second
-
 // endpoint is a server's address and the key to it.
 type endpoint struct {
-	url, host, model string
-	key              string
-	header           http.Header
-	client           http.Client
-	err              error // why no dial can succeed
+	url    *url.URL
+	model  string
+	key    string
+	header http.Header
+	client *http.Client
+	err    error // why no dial can succeed
 }
 
 func newEndpoint(config Config) *endpoint {
 	e := &endpoint{
 		key:    strings.TrimSpace(config.APIKey),
 		header: http.Header{},
-		client: *cmp.Or(config.HTTPClient, http.DefaultClient),
+		client: config.HTTPClient,
 	}
-	// A redirect would carry the api-key header to any host.
-	e.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-
-	u, err := url.Parse(cmp.Or(strings.TrimSpace(config.URL), defaultURL))
-	if err != nil || u.Host == "" || !slices.Contains([]string{"wss", "ws", "https", "http"}, u.Scheme) {
-		// The URL is left out: it may hold a secret.
-		e.err = permanent(errors.New("the model's URL is not of the form wss://host/path or ws://host/path"))
+	u, err := socket.ParseURL(cmp.Or(strings.TrimSpace(config.URL), defaultURL))
+	if err != nil {
+		e.err = permanent(err)
 		return e
 	}
 	query := u.Query()
 	e.model = cmp.Or(query.Get("model"), config.Model, defaultModel)
 	query.Set("model", e.model)
 	u.RawQuery = query.Encode()
-	e.url, e.host = u.String(), u.Host
+	e.url = u
 
 	azure := isAzure(u.Hostname())
 	if e.key == "" {
 		if azure || u.Hostname() == "api.openai.com" {
-			e.err = permanent(fmt.Errorf("%s needs an API key, and none is set", e.host))
+			e.err = permanent(fmt.Errorf("%s needs an API key, and none is set", e.url.Host))
 		}
 		return e
 	}
@@ -73,38 +67,31 @@ func isAzure(host string) bool {
 }
 
 // dial connects. The context bounds the handshake alone.
-func (e *endpoint) dial(ctx context.Context) (*socket, error) {
+func (e *endpoint) dial(ctx context.Context) (*connection, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	conn, response, err := websocket.Dial(ctx, e.url, &websocket.DialOptions{HTTPClient: &e.client, HTTPHeader: e.header})
-	if err == nil {
-		return newSocket(conn), nil
+	sock, err := socket.Dial(ctx, e.client, e.url, e.header)
+	if refusal, ok := errors.AsType[*socket.Refusal](err); ok {
+		return nil, e.explain(refusal)
+	} else if err != nil {
+		return nil, err
 	}
-	if response != nil && response.StatusCode != http.StatusSwitchingProtocols {
-		return nil, e.refusal(response)
-	}
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
-	return nil, fmt.Errorf("connect to %s: %w", e.host, err)
+	return &connection{Socket: sock, opened: time.Now()}, nil
 }
 
-// refusal explains an HTTP answer that is not a WebSocket.
-func (e *endpoint) refusal(response *http.Response) error {
-	status := fmt.Sprintf("HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	if response.StatusCode == http.StatusUnauthorized {
+func (e *endpoint) explain(refusal *socket.Refusal) error {
+	status := fmt.Sprintf("HTTP %d %s", refusal.Status, http.StatusText(refusal.Status))
+	if refusal.Status == http.StatusUnauthorized {
 		// The body is left out: it quotes part of the key.
-		return permanent(fmt.Errorf("%s refused the API key (%s)", e.host, status))
+		return permanent(fmt.Errorf("%s refused the API key (%s)", e.url.Host, status))
 	}
 	var body struct{ Error *serverError }
-	err := fmt.Errorf("%s refused the connection (%s)", e.host, status)
-	if response.Body != nil && json.NewDecoder(response.Body).Decode(&body) == nil && body.Error != nil {
+	var err error = refusal
+	if json.Unmarshal(refusal.Body, &body) == nil && body.Error != nil {
 		err = fmt.Errorf("%w: %w", err, body.Error.err())
 	}
-	if response.StatusCode == http.StatusForbidden && !errors.Is(err, llm.ErrPermanent) {
+	if refusal.Status == http.StatusForbidden && !errors.Is(err, llm.ErrPermanent) {
 		return permanent(fmt.Errorf("%w: check that the API key may use the model %s", err, e.model))
 	}
 	return err

@@ -37,7 +37,7 @@ func TestAddressAndHeaders(t *testing.T) {
 	} {
 		e := newEndpoint(test.config)
 		want(t, "error", e.err, nil)
-		want(t, "URL", e.url, test.url)
+		want(t, "URL", e.url.String(), test.url)
 		want(t, "Authorization", e.header.Get("Authorization"), test.bearer)
 		want(t, "api-key", e.header.Get("api-key"), test.apiKey)
 	}

@@ -3,6 +3,7 @@ package openai
 import (
 	"errors"
 
+	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -10,7 +11,7 @@ import (
 // server needs.
 const (
 	maxHeldEvents = 10_000
-	maxHeldBytes  = maxMessage
+	maxHeldBytes  = socket.MaxMessage
 )
 
 var errUnconfirmed = errors.New("the server keeps replying without having accepted the setup")
@@ -18,7 +19,6 @@ var errUnconfirmed = errors.New("the server keeps replying without having accept
 // eventQueue holds the events that are yet to be emitted.
 type eventQueue struct {
 	ready     []llm.Event
-	next      int // index into ready
 	held      []llm.Event
 	heldBytes int
 	err       error
@@ -45,13 +45,11 @@ func (q *eventQueue) release() {
 	q.held, q.heldBytes = nil, 0
 }
 
-func (q *eventQueue) pending() bool { return len(q.ready) > 0 }
-
-func (q *eventQueue) pop() llm.Event {
-	event := q.ready[q.next]
-	q.ready[q.next] = nil
-	if q.next++; q.next == len(q.ready) {
-		q.ready, q.next = q.ready[:0], 0
+// flushTo hands the events that are ready to post.
+func (q *eventQueue) flushTo(post func(...llm.Event)) {
+	if len(q.ready) > 0 {
+		post(q.ready...)
+		clear(q.ready)
+		q.ready = q.ready[:0]
 	}
-	return event
 }

@@ -8,18 +8,15 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/model/socket"
 )
 
 const (
-	// maxBacklog is about four minutes of PCM.
-	maxBacklog = 16 << 20
 	// quietBatch halves the writes of a caller who is not speaking.
 	quietBatch = 2 * audio.FrameDuration
 	// longestAppend keeps catching up within any server's message limit.
 	longestAppend = 400 * time.Millisecond
 )
-
-var errBacklog = fmt.Errorf("more than %d MiB is waiting to be sent to the server", maxBacklog>>20)
 
 // outbox holds the messages that are yet to be written, a line each.
 type outbox struct {
@@ -59,8 +56,8 @@ func (o *outbox) send(event clientEvent) {
 }
 
 func (o *outbox) sendAudio(frames []byte) {
-	if len(o.lines)+base64.StdEncoding.EncodedLen(len(frames)) > maxBacklog {
-		o.err = errBacklog // without the work of encoding it
+	if len(o.lines)+base64.StdEncoding.EncodedLen(len(frames)) > socket.MaxBacklog {
+		o.err = socket.ErrBacklog // without the work of encoding it
 		return
 	}
 	if o.converter != nil {
@@ -82,33 +79,21 @@ func (o *outbox) flushAudio() {
 		o.lines = base64.StdEncoding.AppendEncode(o.lines, chunk)
 		o.lines = append(o.lines, "\"}\n"...)
 	}
-	o.audio = reuse(o.audio)
+	o.audio = socket.Reuse(o.audio)
 	o.checkBacklog()
 }
 
 func (o *outbox) checkBacklog() {
-	if len(o.lines) > maxBacklog {
-		o.lines, o.err = nil, errBacklog
+	if len(o.lines) > socket.MaxBacklog {
+		o.lines, o.err = nil, socket.ErrBacklog
 	}
 }
 
-func (o *outbox) pending() bool { return len(o.lines) > 0 }
-
-// take returns the queued lines in exchange for a buffer that has been written.
-// After a failure it returns none: what follows a lost message must not be sent.
-func (o *outbox) take(written []byte) []byte {
-	if o.err != nil {
-		return nil
+// flushTo hands the queued lines to send. After a failure it hands over none:
+// what follows a lost message must not be sent.
+func (o *outbox) flushTo(send func(lines []byte)) {
+	if o.err == nil && len(o.lines) > 0 {
+		send(o.lines)
+		o.lines = socket.Reuse(o.lines)
 	}
-	lines := o.lines
-	o.lines = reuse(written)
-	return lines
-}
-
-// reuse empties a buffer, or drops one that a burst has grown.
-func reuse(buffer []byte) []byte {
-	if cap(buffer) > keptBuffer/4 {
-		return nil
-	}
-	return buffer[:0]
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -36,7 +37,7 @@ type pool struct {
 	workers  sync.WaitGroup
 
 	mu           sync.Mutex
-	idle         []*socket // oldest first
+	idle         []*connection // oldest first
 	dialing      int
 	sessions     int
 	surplusSince time.Time // zero while there is no surplus
@@ -55,15 +56,15 @@ func newPool(endpoint *endpoint, least int) *pool {
 }
 
 // enter counts a new session, and gives it the newest idle socket, if any.
-func (p *pool) enter() (warm *socket) {
+func (p *pool) enter() (warm *connection) {
 	p.change(func() {
 		p.sessions++
 		for warm == nil && len(p.idle) > 0 {
 			last := len(p.idle) - 1
-			if s := p.idle[last]; !s.dead() && time.Now().Before(expiringAt(s)) {
+			if s := p.idle[last]; s.Err() == nil && time.Now().Before(s.expiringAt()) {
 				warm = s
 			} else {
-				s.kill(errRetired)
+				s.Close(errRetired)
 			}
 			p.idle = slices.Delete(p.idle, last, last+1)
 		}
@@ -139,13 +140,13 @@ func (p *pool) adjust(now time.Time) (next time.Time) {
 // retire closes the n oldest sockets.
 func (p *pool) retire(n int) {
 	for _, s := range p.idle[:n] {
-		s.kill(errRetired)
+		s.Close(errRetired)
 	}
 	p.idle = slices.Delete(p.idle, 0, n)
 }
 
 // renewAt is when an idle socket should be replaced.
-func renewAt(s *socket) time.Time {
+func renewAt(s *connection) time.Time {
 	if life, known := s.lifetime(); known {
 		return s.opened.Add(min(max(life/4, time.Second), maxIdleAge))
 	}
@@ -161,30 +162,30 @@ func (p *pool) keepOne() {
 			p.backoff.fail(err)
 			return
 		}
-		s.giveTo(&owner{pingEvery: idlePingEvery, handle: func(event *serverEvent) {
+		s.giveTo(socket.IdlePing, func(event *serverEvent) {
 			switch event.Type {
 			case "error":
-				s.kill(event.Error.err())
+				s.Close(event.Error.err())
 			case "session.created":
 				p.change(func() {}) // the socket's lifetime is now known
 			}
-		}})
+		})
 		if p.ctx.Err() != nil {
-			s.kill(errRetired)
+			s.Close(errRetired)
 			return
 		}
 		p.backoff.connected()
 		p.idle = append(p.idle, s)
-		context.AfterFunc(s.ctx, func() { p.change(func() { p.forget(s) }) })
+		context.AfterFunc(s.Context(), func() { p.change(func() { p.forget(s) }) })
 	})
 }
 
 // forget drops a socket that ended, if it was still idle.
-func (p *pool) forget(s *socket) {
+func (p *pool) forget(s *connection) {
 	if i := slices.Index(p.idle, s); i >= 0 {
 		p.idle = slices.Delete(p.idle, i, i+1)
 		if time.Since(s.opened) < healthyAge {
-			p.backoff.fail(context.Cause(s.ctx))
+			p.backoff.fail(s.Err())
 		}
 	}
 }

@@ -3,46 +3,44 @@ package openai
 import (
 	"context"
 	"errors"
-	"math"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/callengine/callengine/internal/model/mailbox"
+	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/llm"
 )
 
-const (
-	// warmAckTimeout is how long a warm socket has to show that it lives.
-	warmAckTimeout = 1500 * time.Millisecond
-	// expiryNotice is how long before its end a session says that it is expiring.
-	expiryNotice = 2 * time.Minute
-)
+// warmAckTimeout is how long a warm socket has to show that it lives.
+const warmAckTimeout = 1500 * time.Millisecond
 
-var errClosed = errors.New("the session was closed")
-
-// session joins a conversation to a socket. Its methods and the socket's reader
-// change the conversation under a lock, and its own goroutine dials and writes.
-// The lock is never held across I/O or emit.
+// session joins a conversation to a connection. Its methods and the
+// connection's reader change the conversation under a lock, which is never held
+// across I/O or emit.
 type session struct {
 	model *Model
-	emit  func(llm.Event)
-	ctx   context.Context
-	end   context.CancelCauseFunc
-	wake  chan struct{} // there is something to write or emit
+	box   *mailbox.Mailbox
+	ctx   context.Context // ends with Close or Lost
 
-	mu       sync.Mutex
-	talk     *conversation
-	answered bool // the server has acted on what it was sent, so a replay is ruled out
-	emitting bool
-	emitted  sync.Cond // emitting has become false
-	closed   bool
-	expiry   *time.Timer
+	mu     sync.Mutex
+	talk   *conversation
+	conn   *connection // nil while dialling
+	trial  *trial      // nil once the server has acted on what it was sent
+	expiry *time.Timer
+}
+
+// trial is what a warm connection has been sent and has not answered. If it
+// never does, a new one is sent the same.
+type trial struct {
+	lines []byte
+	timer *time.Timer
 }
 
 func newSession(model *Model, emit func(llm.Event)) *session {
-	s := &session{model: model, emit: emit, wake: make(chan struct{}, 1), talk: newConversation(model.transcription)}
-	s.ctx, s.end = context.WithCancelCause(context.Background())
-	s.emitted.L = &s.mu
+	s := &session{model: model, talk: newConversation(model.transcription)}
+	s.box = mailbox.New(func(event llm.Event) { emit(s.redact(event)) })
+	s.ctx = s.box.Context()
 	return s
 }
 
@@ -57,62 +55,71 @@ func (s *session) Cut(itemID string, heard time.Duration) {
 	s.change(func() { s.talk.replies.cut(itemID, heard) })
 }
 
-// Close does not wait for an emit that is under way, which may itself be
-// waiting for Close's caller. No other follows it.
-func (s *session) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	s.end(errClosed)
-}
+func (s *session) Close() { s.box.Close() }
 
-// change runs f under the lock, and leaves its effects to the session's goroutine.
+// change runs f under the lock, and passes on its effects.
 func (s *session) change(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() == nil {
 		f()
-		s.settle(s.talk.events.pending())
+		s.settle(s.box.Post)
 	}
 }
 
-// settle ends a session that has failed, and wakes one that has work.
-func (s *session) settle(toEmit bool) {
+// settle passes on what the conversation has to send and report, and ends a
+// session that has failed.
+func (s *session) settle(post func(...llm.Event)) {
 	if err := s.talk.failure(); err != nil {
-		s.end(err)
-	} else if toEmit || s.talk.out.pending() {
-		select {
-		case s.wake <- struct{}{}:
-		default:
+		s.talk.events.now(llm.Lost{Err: err})
+	} else if s.conn != nil {
+		s.talk.out.flushTo(s.send)
+	}
+	s.talk.events.flushTo(post)
+}
+
+func (s *session) send(lines []byte) {
+	conn := s.conn
+	conn.Send(lines)
+	if t := s.trial; t != nil {
+		if t.lines = append(t.lines, lines...); t.timer == nil {
+			t.timer = time.AfterFunc(warmAckTimeout, func() {
+				s.change(func() {
+					if s.trial == t {
+						conn.Close(socket.ErrSilent)
+					}
+				})
+			})
 		}
 	}
 }
 
-func (s *session) run(warm *socket) {
-	s.end(s.connect(warm))
-	s.model.pool.leave()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.expiry != nil {
-		s.expiry.Stop()
+func (s *session) endTrial() (unanswered []byte) {
+	if s.trial != nil && s.trial.timer != nil {
+		s.trial.timer.Stop()
+		unanswered = s.trial.lines
 	}
-	s.talk.events.now(llm.Lost{Err: context.Cause(s.ctx)})
-	s.deliver()
+	s.trial = nil
+	return unanswered
 }
 
-// connect serves the session until it ends. A warm socket that never answers
-// is replaced, and the new one is sent all that the old one was.
-func (s *session) connect(warm *socket) error {
+func (s *session) run(warm *connection) {
+	err := s.connect(warm)
+	s.model.pool.leave()
+	s.box.Post(llm.Lost{Err: err})
+}
+
+// connect serves the session until it ends.
+func (s *session) connect(warm *connection) error {
 	var replay []byte
 	if warm != nil {
-		s.change(func() { s.talk.events.now(llm.Connected{}) })
-		replay = s.serve(warm, true, nil)
-		err := context.Cause(warm.ctx)
-		if s.ctx.Err() != nil || s.hasAnswered() || errors.Is(err, llm.ErrPermanent) {
-			return err
+		s.box.Post(llm.Connected{})
+		var answered bool
+		replay, answered = s.serve(warm, &trial{}, nil)
+		if s.ctx.Err() != nil || answered || errors.Is(warm.Err(), llm.ErrPermanent) {
+			return warm.Err()
 		}
-		if errors.Is(err, errSilent) {
+		if errors.Is(warm.Err(), socket.ErrSilent) {
 			s.model.pool.distrust()
 		}
 	}
@@ -121,88 +128,57 @@ func (s *session) connect(warm *socket) error {
 		return err
 	}
 	if warm == nil {
-		s.change(func() { s.talk.events.now(llm.Connected{}) })
+		s.box.Post(llm.Connected{})
 	}
-	s.serve(fresh, false, replay)
-	return context.Cause(fresh.ctx)
+	s.serve(fresh, nil, replay)
+	return fresh.Err()
 }
 
-func (s *session) hasAnswered() bool {
+// serve uses a connection, starting with replay, until its reader has ended.
+func (s *session) serve(conn *connection, onTrial *trial, replay []byte) (unanswered []byte, answered bool) {
+	defer context.AfterFunc(s.ctx, func() { conn.Close(context.Cause(s.ctx)) })()
+	s.mu.Lock()
+	s.conn, s.trial = conn, onTrial
+	conn.giveTo(socket.LivePing, func(event *serverEvent) {
+		s.receive(event)
+		s.box.Flush()
+	})
+	s.watchExpiry()
+	conn.Send(replay)
+	s.settle(s.box.Post)
+	s.mu.Unlock()
+	<-conn.Done()
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.answered
-}
-
-// serve writes to a socket, starting with replay, until its reader has ended.
-// For a warm socket it returns what was written without any answer.
-func (s *session) serve(sock *socket, warm bool, replay []byte) (unanswered []byte) {
-	defer context.AfterFunc(s.ctx, func() { sock.kill(context.Cause(s.ctx)) })()
-	sock.giveTo(&owner{pingEvery: livePingEvery, handle: func(event *serverEvent) { s.receive(sock, warm, event) }})
-	s.change(func() { s.watchExpiry(sock) })
-	sock.write(replay)
-
-	var batch []byte
-	var trial *time.Timer
-	for {
-		s.mu.Lock()
-		batch = s.talk.out.take(batch)
-		onTrial := warm && !s.answered
-		s.mu.Unlock()
-
-		if !onTrial {
-			unanswered = nil
-		} else if unanswered = append(unanswered, batch...); trial == nil && len(batch) > 0 {
-			trial = time.AfterFunc(warmAckTimeout, func() {
-				s.change(func() {
-					if !s.answered {
-						sock.kill(errSilent)
-					}
-				})
-			})
-		}
-		sock.write(batch)
-
-		s.mu.Lock()
-		if !s.emitting { // otherwise the reader will come to these events too
-			s.deliver()
-		}
-		s.mu.Unlock()
-
-		select {
-		case <-s.wake:
-		case <-sock.done:
-			if trial != nil {
-				trial.Stop()
-			}
-			return unanswered
-		}
+	if s.expiry != nil {
+		s.expiry.Stop()
 	}
+	s.conn, answered = nil, s.trial == nil
+	return s.endTrial(), answered
 }
 
-// receive runs on the socket's reader, so a slow emit holds the server back
-// and nothing piles up.
-func (s *session) receive(sock *socket, warm bool, event *serverEvent) {
+func (s *session) receive(event *serverEvent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ctx.Err() != nil || sock.dead() && !s.answered {
+	if s.ctx.Err() != nil || s.trial != nil && s.conn.Err() != nil {
 		return
 	}
-	if !s.answered {
-		if warm && event.Type == "error" && event.Error.Code == codeExpired {
-			sock.kill(event.Error.err())
-			return
-		}
-		s.answered = isAnswer(event.Type)
-		if event.Type == "session.updated" {
-			s.model.pool.served()
-		}
+	if s.trial != nil && event.Type == "error" && event.Error.Code == codeExpired {
+		s.conn.Close(event.Error.err())
+		return
+	}
+	if s.trial != nil && isAnswer(event.Type) {
+		s.endTrial()
+	}
+	if event.Type == "session.updated" {
+		s.model.pool.served()
 	}
 	if event.Session.ExpiresAt > 0 {
-		s.watchExpiry(sock)
+		s.watchExpiry()
 	}
 	s.talk.handle(event)
-	s.settle(false)
-	s.deliver()
+	s.settle(s.box.Queue)
 }
 
 // isAnswer tells a server's reactions from what it sends unasked.
@@ -213,23 +189,6 @@ func isAnswer(eventType string) bool {
 		return eventType != "conversation.created"
 	}
 	return eventType == "session.updated"
-}
-
-// deliver emits the queued events, one goroutine at a time. It is called with
-// the lock, and releases it around each emit.
-func (s *session) deliver() {
-	for s.emitting {
-		s.emitted.Wait()
-	}
-	s.emitting = true
-	for s.talk.events.pending() && !s.closed {
-		event := s.talk.events.pop()
-		s.mu.Unlock()
-		s.emit(s.redact(event))
-		s.mu.Lock()
-	}
-	s.emitting = false
-	s.emitted.Broadcast()
 }
 
 func (s *session) redact(event llm.Event) llm.Event {
@@ -246,19 +205,9 @@ func (s *session) redact(event llm.Event) llm.Event {
 }
 
 // watchExpiry is called with the lock whenever the socket's lifetime may have changed.
-func (s *session) watchExpiry(sock *socket) {
+func (s *session) watchExpiry() {
 	if s.expiry != nil {
 		s.expiry.Stop()
 	}
-	s.expiry = time.AfterFunc(time.Until(expiringAt(sock)), func() { s.change(s.talk.expiring) })
-}
-
-// expiringAt is when a socket's session should be replaced. A short one is used
-// for half its life, or its successors would be replaced as fast as they came.
-func expiringAt(sock *socket) time.Time {
-	life, known := sock.lifetime()
-	if !known {
-		return sock.opened.Add(math.MaxInt64)
-	}
-	return sock.opened.Add(life - min(expiryNotice, life/2))
+	s.expiry = time.AfterFunc(time.Until(s.conn.expiringAt()), func() { s.change(s.talk.expiring) })
 }

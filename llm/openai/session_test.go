@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/testkit/llmtest"
@@ -95,7 +96,7 @@ func TestListen(t *testing.T) {
 	})
 	bubble(t, "gives up past its backlog", func(t *testing.T) {
 		s := newRig(t, cold, standard).open(llm.Setup{Format: audio.PCM24})
-		s.Listen(make([]byte, maxBacklog))
+		s.Listen(make([]byte, socket.MaxBacklog))
 		wantError(t, llmtest.Await[llm.Lost](s).Err, "16 MiB is waiting", false)
 	})
 	bubble(t, "converts an audio item, and reports its transcript by the engine's id", func(t *testing.T) {
@@ -155,7 +156,7 @@ func TestLiveness(t *testing.T) {
 			r.used().GoDead()
 			start := time.Now()
 			wantError(t, llmtest.Await[llm.Lost](s).Err, "stopped answering", false)
-			if took := time.Since(start); took > livePingEvery+pongTimeout {
+			if took := time.Since(start); took > socket.LivePing+socket.PongTimeout {
 				t.Errorf("it took %v", took)
 			}
 		})
@@ -200,7 +201,7 @@ func TestMessageSize(t *testing.T) {
 		want(t, "error", llmtest.Await[llm.ReplyDone](s).Err, nil)
 	})
 	bubble(t, "past the limit is refused", func(t *testing.T) {
-		s := llmtest.Open(t, modelOf(t, sending(strings.Repeat(" ", maxMessage+2)), Config{Warm: cold}))
+		s := llmtest.Open(t, modelOf(t, sending(strings.Repeat(" ", socket.MaxMessage+2)), Config{Warm: cold}))
 		wantError(t, llmtest.Await[llm.Lost](s).Err, "more than 32 MiB", false)
 	})
 }
