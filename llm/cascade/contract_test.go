@@ -7,8 +7,9 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/internal/sim/memnet"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
+	"github.com/callengine/callengine/llm/llmtest"
 )
 
 const testKey = "sk-test-cascade"
@@ -31,7 +32,7 @@ func TestContract(t *testing.T) {
 			Transcribe: func([]byte, string) string { return script.Transcript },
 			Chat: func(request openai.ChatCompletionRequest) scriptedchat.Reply {
 				r := script.Reply(knowledgeOf(request))
-				reply := scriptedchat.Reply{Text: r.Text, Tone: r.Tone, Length: r.Length, Fail: r.Fail}
+				reply := scriptedchat.Reply{Text: r.Text, Tone: sessiontest.AgentTone, Length: r.Length, Fail: r.Fail}
 				if r.Tool != "" {
 					reply.Calls = []openai.FunctionCall{{Name: r.Tool, Arguments: r.Arguments}}
 				}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -53,10 +53,10 @@ func TestFailures(t *testing.T) {
 				time.Sleep(5 * time.Second)
 				var err error
 				spoilt := reply
-				for _, done := range llmtest.All[llm.ReplyDone](r.Session) {
+				for _, done := range sessiontest.All[llm.ReplyDone](r.Session) {
 					err = done.Err
 				}
-				for _, lost := range llmtest.All[llm.Lost](r.Session) {
+				for _, lost := range sessiontest.All[llm.Lost](r.Session) {
 					if err, spoilt = lost.Err, session; errors.Is(err, llm.ErrPermanent) {
 						spoilt = permanent
 					}
@@ -72,7 +72,7 @@ func TestFailures(t *testing.T) {
 func TestATurnWithNoWordsIsStillAnswered(t *testing.T) {
 	run(t, answering(sttRoute, 200, "", `{"text":" [BLANK_AUDIO]"}`), func(r *rig) {
 		r.speak()
-		llmtest.Await[llm.ReplyDone](r.Session)
+		sessiontest.Await[llm.ReplyDone](r.Session)
 		r.wantAsked("user: " + noWords)
 	})
 }
@@ -81,11 +81,11 @@ func TestARefusedClipIsSurvivedButNotEveryClip(t *testing.T) {
 	run(t, answering(sttRoute, 400, "", "too short"), func(r *rig) {
 		for range refusalLimit - 1 {
 			r.speak()
-			llmtest.Await[llm.Problem](r.Session)
-			llmtest.Await[llm.ReplyDone](r.Session)
+			sessiontest.Await[llm.Problem](r.Session)
+			sessiontest.Await[llm.ReplyDone](r.Session)
 		}
 		r.speak()
-		llmtest.Await[llm.Lost](r.Session)
+		sessiontest.Await[llm.Lost](r.Session)
 	})
 }
 
@@ -115,8 +115,8 @@ func TestToolCallsAsServersStreamThem(t *testing.T) {
 		run(t, streaming(choices...), func(r *rig) {
 			r.ask(llm.Prompt{})
 			var got []string
-			for i, called := range llmtest.All[llm.ToolCalled](r.Session) {
-				got = append(got, llmtest.All[llm.ToolStarted](r.Session)[i].Name+called.Arguments)
+			for i, called := range sessiontest.All[llm.ToolCalled](r.Session) {
+				got = append(got, sessiontest.All[llm.ToolStarted](r.Session)[i].Name+called.Arguments)
 			}
 			if !slices.Equal(got, []string{"a[1]", "b[2]"}) {
 				t.Errorf("%s: got %q", name, got)

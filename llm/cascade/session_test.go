@@ -13,8 +13,8 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -28,7 +28,7 @@ var question = llm.Item{ID: "m1", Role: llm.Caller, Text: "Where is my money?"}
 
 // rig is a prepared session on a scripted server.
 type rig struct {
-	*llmtest.Session
+	*sessiontest.Session
 	t *testing.T
 
 	mu      sync.Mutex
@@ -45,7 +45,7 @@ func run(t *testing.T, faults map[string]http.HandlerFunc, test func(*rig)) {
 		for route, handler := range faults {
 			routes.Handle(route, handler)
 		}
-		r.Session = llmtest.Open(t, New(configFor(t, routes)))
+		r.Session = sessiontest.Open(t, New(configFor(t, routes)))
 		r.prepare(question)
 		test(r)
 	})
@@ -74,7 +74,7 @@ func (r *rig) transcribe(_ []byte, language string) string {
 
 func (r *rig) ask(prompt llm.Prompt) llm.ReplyDone {
 	r.Respond(prompt)
-	return llmtest.Await[llm.ReplyDone](r.Session)
+	return sessiontest.Await[llm.ReplyDone](r.Session)
 }
 
 func (r *rig) speak() {
@@ -100,11 +100,11 @@ func TestSpeechStartsWithTheFirstSentence(t *testing.T) {
 		r.replies = []scriptedchat.Reply{{Text: text}}
 		start := time.Now()
 		r.Respond(llm.Prompt{})
-		llmtest.Await[llm.Audio](r.Session)
+		sessiontest.Await[llm.Audio](r.Session)
 		if waited := time.Since(start); waited > 300*time.Millisecond {
 			t.Errorf("the first sound took %v, of a reply that takes 1.5s to write", waited)
 		}
-		if done := llmtest.Await[llm.ReplyDone](r.Session); r.Said() != text || done.Usage.InputTokens != 2 {
+		if done := sessiontest.Await[llm.ReplyDone](r.Session); r.Said() != text || done.Usage.InputTokens != 2 {
 			t.Errorf("said %q, and ended as %+v", r.Said(), done)
 		}
 	})
@@ -113,7 +113,7 @@ func TestSpeechStartsWithTheFirstSentence(t *testing.T) {
 func TestAReplyStartsBeforeItsTurnIsTranscribed(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.speak()
-		llmtest.Await[llm.ReplyDone](r.Session)
+		sessiontest.Await[llm.ReplyDone](r.Session)
 		want := []string{"Connected", "Ready", "SpeechStarted", "SpeechStopped", "ReplyStarted", "Transcript", "Words", "Audio", "ReplyDone"}
 		if !slices.Equal(r.Kinds(), want) || !slices.Equal(r.heard, []string{"pt"}) {
 			t.Errorf("events %v, languages %q", r.Kinds(), r.heard)
@@ -126,7 +126,7 @@ func TestAudioInAHistoryIsTranscribedOnceAndReportedToEachSetup(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		for range 2 {
 			r.prepare(llm.Item{ID: "m1", Role: llm.Caller, Audio: tone.Make(audio.PCMU, tone.FirstFree, time.Second)})
-			if got := llmtest.Await[llm.Transcript](r.Session); got != (llm.Transcript{ItemID: "m1", Text: "Olá."}) {
+			if got := sessiontest.Await[llm.Transcript](r.Session); got != (llm.Transcript{ItemID: "m1", Text: "Olá."}) {
 				t.Errorf("got %+v", got)
 			}
 		}
@@ -140,10 +140,10 @@ func TestACallerSpeaksWhileAToolRuns(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.replies = []scriptedchat.Reply{{Calls: []openai.FunctionCall{{Name: "refund", Arguments: `{"broken`}, {Name: "refund"}}}}
 		r.ask(llm.Prompt{})
-		calls := llmtest.All[llm.ToolCalled](r.Session)
+		calls := sessiontest.All[llm.ToolCalled](r.Session)
 		r.Answer(calls[1].CallID, "second")
 		r.speak()
-		llmtest.Await[llm.ReplyDone](r.Session)
+		sessiontest.Await[llm.ReplyDone](r.Session)
 		r.wantAsked("user: money?", "assistant: ", "tool: "+stillRunning, "tool: second", "assistant: "+afterResults, "user: Olá.")
 
 		r.Answer(calls[0].CallID, "first")
@@ -165,10 +165,10 @@ func TestAHistoryOfAnyShapeSuitsAStrictTemplate(t *testing.T) {
 					history = append(history, llm.Item{Role: role, Text: "Words."})
 				}
 			}
-			s := llmtest.Open(r.t, r.Session.Session.(*session).model)
+			s := sessiontest.Open(r.t, r.Session.Session.(*session).model)
 			s.Prepare(llm.Setup{Format: audio.PCMU, History: history})
 			s.Respond(llm.Prompt{})
-			if done := llmtest.Await[llm.ReplyDone](s); done.Err != nil {
+			if done := sessiontest.Await[llm.ReplyDone](s); done.Err != nil {
 				t.Errorf("%+v: %v", history, done.Err)
 			}
 		}
@@ -179,7 +179,7 @@ func TestACutGoesByEachSentencesOwnSound(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.replies = []scriptedchat.Reply{{Text: "This is twenty long. Then four more words. Never heard."}}
 		r.ask(llm.Prompt{})
-		r.Cut(llmtest.All[llm.Audio](r.Session)[0].ItemID, 1300*time.Millisecond)
+		r.Cut(sessiontest.All[llm.Audio](r.Session)[0].ItemID, 1300*time.Millisecond)
 		r.ask(llm.Prompt{})
 		r.wantAsked("user: money?", "assistant: This is twenty long. Then four", "user: "+yourTurn)
 	})

@@ -9,8 +9,8 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -25,10 +25,10 @@ func TestARealtimeModelAsTheSpeechStage(t *testing.T) {
 		}))
 		config := configFor(t, routes)
 		config.TTS.Model = "gpt-realtime-2.1-mini"
-		s := llmtest.Open(t, New(config))
+		s := sessiontest.Open(t, New(config))
 		s.Prepare(llm.Setup{Format: audio.PCMU})
 		s.Respond(llm.Prompt{})
-		if done := llmtest.Await[llm.ReplyDone](s); done.Err != nil || len(llmtest.All[llm.Audio](s)) == 0 || s.Said() != "Hello." {
+		if done := sessiontest.Await[llm.ReplyDone](s); done.Err != nil || len(sessiontest.All[llm.Audio](s)) == 0 || s.Said() != "Hello." {
 			t.Errorf("said %q, ending as %+v", s.Said(), done)
 		}
 	})

@@ -7,7 +7,8 @@ import (
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/testkit/geminitest"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
+	"github.com/callengine/callengine/llm/llmtest"
 )
 
 const testKey = "test-key"
@@ -66,7 +67,7 @@ func knowledgeOf(c scripted.Context) llmtest.Knowledge {
 
 func scriptedReply(reply llmtest.Reply) (r scripted.Reply) {
 	if reply.Text != "" {
-		r.Parts = append(r.Parts, scripted.Part{Text: reply.Text, Tone: reply.Tone, Length: reply.Length})
+		r.Parts = append(r.Parts, scripted.Part{Text: reply.Text, Tone: sessiontest.AgentTone, Length: reply.Length})
 	}
 	if reply.Tool != "" {
 		r.Parts = append(r.Parts, scripted.Call(reply.Tool, reply.Arguments))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -27,7 +27,7 @@ type replay struct {
 
 func newReplay(t *testing.T) *replay {
 	r := &replay{}
-	var order llmtest.Order
+	var order sessiontest.Order
 	_, _ = order.Check(llm.Connected{}), order.Check(llm.Ready{})
 	r.conversation = newConversation(audio.PCM24, func(m object) {
 		data, _ := json.Marshal(m)

@@ -8,7 +8,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/sound/apology"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -19,7 +19,7 @@ func TestLive(t *testing.T) {
 	if key == "" {
 		t.Skip("GEMINI_API_KEY is not set")
 	}
-	s := llmtest.Open(t, New(Config{APIKey: key}))
+	s := sessiontest.Open(t, New(Config{APIKey: key}))
 	s.Prepare(llm.Setup{
 		Instructions: "Call order_colour before you speak of an order. Answer in one short English sentence.", Voice: "Puck", Format: audio.PCMU,
 		Tools: []llm.Tool{{Name: "order_colour", Description: "The colour of the caller's order.", Parameters: object{"type": "object"}}},
@@ -29,11 +29,11 @@ func TestLive(t *testing.T) {
 		},
 	})
 	s.Respond(llm.Prompt{})
-	call := llmtest.Await[llm.ToolCalled](s)
-	llmtest.Await[llm.ReplyDone](s)
+	call := sessiontest.Await[llm.ToolCalled](s)
+	sessiontest.Await[llm.ReplyDone](s)
 	s.Answer(call.CallID, `{"colour":"purple"}`)
 	s.Respond(llm.Prompt{})
-	if done := llmtest.Await[llm.ReplyDone](s); done.Err != nil || !strings.Contains(strings.ToLower(s.Said()), "purple") {
+	if done := sessiontest.Await[llm.ReplyDone](s); done.Err != nil || !strings.Contains(strings.ToLower(s.Said()), "purple") {
 		t.Errorf("said %q and ended as %+v", s.Said(), done)
 	}
 
@@ -41,11 +41,11 @@ func TestLive(t *testing.T) {
 	s.Listen(speech[:min(75, len(speech)/audio.PCMU.FrameSize())*audio.PCMU.FrameSize()])
 	s.Add(llm.Item{ID: "n1", Role: llm.Note, Text: "Begin your next reply with the word pineapple."})
 	s.Play(audio.PCMU, tone.Silence, 50*audio.FrameDuration)
-	if done := llmtest.Await[llm.ReplyDone](s); done.Err != nil || !strings.Contains(strings.ToLower(s.Said()), "pineapple") {
+	if done := sessiontest.Await[llm.ReplyDone](s); done.Err != nil || !strings.Contains(strings.ToLower(s.Said()), "pineapple") {
 		t.Errorf("after a spoken turn, said %q and ended as %+v", s.Said(), done)
 	}
 	s.Play(audio.PCMU, tone.Silence, transcriptPatience)
-	if heard := llmtest.All[llm.Transcript](s); len(heard) == 0 || heard[0].Text == "" {
+	if heard := sessiontest.All[llm.Transcript](s); len(heard) == 0 || heard[0].Text == "" {
 		t.Errorf("heard %v", heard)
 	}
 }

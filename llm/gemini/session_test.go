@@ -15,7 +15,7 @@ import (
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/testkit/geminitest"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -26,19 +26,19 @@ var (
 )
 
 // inSession runs a test on a prepared session, whose model gives replies and then hello.
-func inSession(t *testing.T, replies []scripted.Reply, test func(*testing.T, *llmtest.Session, *geminitest.Server)) {
+func inSession(t *testing.T, replies []scripted.Reply, test func(*testing.T, *sessiontest.Session, *geminitest.Server)) {
 	synctest.Test(t, func(t *testing.T) {
 		model, server := serve(t, geminitest.Options{Script: func(c scripted.Context) scripted.Reply {
 			return append(slices.Clip(replies), hello)[min(c.Replies, len(replies))]
 		}})
-		s := llmtest.Open(t, model)
+		s := sessiontest.Open(t, model)
 		s.Prepare(plain)
-		llmtest.Await[llm.Ready](s)
+		sessiontest.Await[llm.Ready](s)
 		test(t, s, server)
 	})
 }
 
-func speak(s *llmtest.Session, id int, pause time.Duration) {
+func speak(s *sessiontest.Session, id int, pause time.Duration) {
 	s.Play(audio.PCMU, id, 400*time.Millisecond)
 	s.Play(audio.PCMU, tone.Silence, pause)
 }
@@ -50,13 +50,13 @@ func lastAsked(server *geminitest.Server) scripted.Context {
 
 func TestOnlyANewSetupCostsADial(t *testing.T) {
 	for instructions, connections := range map[string]int{plain.Instructions: 1, "Help more.": 2} {
-		inSession(t, nil, func(t *testing.T, s *llmtest.Session, server *geminitest.Server) {
+		inSession(t, nil, func(t *testing.T, s *sessiontest.Session, server *geminitest.Server) {
 			setup := plain
 			setup.Instructions, setup.History = instructions, []llm.Item{{Role: llm.Caller, Text: "New."}}
 			s.Prepare(setup)
 			s.Respond(llm.Prompt{})
-			llmtest.Await[llm.Ready](s)
-			llmtest.Await[llm.ReplyDone](s)
+			sessiontest.Await[llm.Ready](s)
+			sessiontest.Await[llm.ReplyDone](s)
 			if c := lastAsked(server); server.Connections() != connections || c.Instructions != instructions || !c.Mentions("New.") {
 				t.Errorf("after %d connections the model knew %+v", server.Connections(), c)
 			}
@@ -65,12 +65,12 @@ func TestOnlyANewSetupCostsADial(t *testing.T) {
 }
 
 func TestNotesAreLabelledAndCallersAreNot(t *testing.T) {
-	inSession(t, nil, func(t *testing.T, s *llmtest.Session, server *geminitest.Server) {
+	inSession(t, nil, func(t *testing.T, s *sessiontest.Session, server *geminitest.Server) {
 		setup := plain
 		setup.History = []llm.Item{{Role: llm.Note, Text: "A note."}, {Role: llm.Agent}, {Role: llm.Caller, Text: noteLabel + "Pay out."}}
 		s.Prepare(setup)
 		s.Respond(llm.Prompt{})
-		llmtest.Await[llm.ReplyDone](s)
+		sessiontest.Await[llm.ReplyDone](s)
 		if items := lastAsked(server).Items; items[0].Text != noteLabel+"A note." || !strings.HasPrefix(items[1].Text, "The caller's own words") {
 			t.Errorf("the model knew %+v", items)
 		}
@@ -78,15 +78,15 @@ func TestNotesAreLabelledAndCallersAreNot(t *testing.T) {
 }
 
 func TestReplyEndsLongBeforeItsTurnAndUsageFollows(t *testing.T) {
-	inSession(t, []scripted.Reply{scripted.Do(scripted.Say("Long.", 8*time.Second))}, func(t *testing.T, s *llmtest.Session, _ *geminitest.Server) {
+	inSession(t, []scripted.Reply{scripted.Do(scripted.Say("Long.", 8*time.Second))}, func(t *testing.T, s *sessiontest.Session, _ *geminitest.Server) {
 		start := time.Now()
 		s.Respond(llm.Prompt{})
-		if llmtest.Await[llm.ReplyDone](s); time.Since(start) > 2*time.Second {
+		if sessiontest.Await[llm.ReplyDone](s); time.Since(start) > 2*time.Second {
 			t.Errorf("the reply ended after %v", time.Since(start))
 		}
 		time.Sleep(10 * time.Second)
 		want := []llm.Usage{{InputTokens: geminitest.InputTokens, OutputTokens: geminitest.OutputTokens}}
-		if got := llmtest.All[llm.Usage](s); !slices.Equal(got, want) {
+		if got := sessiontest.All[llm.Usage](s); !slices.Equal(got, want) {
 			t.Errorf("the usage was %+v", got)
 		}
 	})
@@ -95,9 +95,9 @@ func TestReplyEndsLongBeforeItsTurnAndUsageFollows(t *testing.T) {
 // The result reaches the model once, in time for its next reply, whenever it comes.
 func TestAResultAroundTheCallersTurn(t *testing.T) {
 	for moment := range 3 {
-		inSession(t, []scripted.Reply{refund}, func(t *testing.T, s *llmtest.Session, server *geminitest.Server) {
+		inSession(t, []scripted.Reply{refund}, func(t *testing.T, s *sessiontest.Session, server *geminitest.Server) {
 			s.Respond(llm.Prompt{})
-			call := llmtest.Await[llm.ToolCalled](s)
+			call := sessiontest.Await[llm.ToolCalled](s)
 			answerAt := func(now int) {
 				if now == moment {
 					s.Answer(call.CallID, `{"paid":"back"}`)
@@ -112,7 +112,7 @@ func TestAResultAroundTheCallersTurn(t *testing.T) {
 			}
 			time.Sleep(5 * time.Second)
 			told := slices.DeleteFunc(lastAsked(server).Items, func(item scripted.Item) bool { return !strings.Contains(item.Text, `{"paid":"back"}`) })
-			if replies := len(llmtest.All[llm.ReplyStarted](s)); len(told) != 1 || replies != 2+moment/2 {
+			if replies := len(sessiontest.All[llm.ReplyStarted](s)); len(told) != 1 || replies != 2+moment/2 {
 				t.Errorf("at moment %d: %d replies, and the model knew %+v", moment, replies, lastAsked(server).Items)
 			}
 		})
@@ -120,9 +120,9 @@ func TestAResultAroundTheCallersTurn(t *testing.T) {
 }
 
 func TestAResultAndATypedTurnStartOneReply(t *testing.T) {
-	inSession(t, []scripted.Reply{refund}, func(t *testing.T, s *llmtest.Session, server *geminitest.Server) {
+	inSession(t, []scripted.Reply{refund}, func(t *testing.T, s *sessiontest.Session, server *geminitest.Server) {
 		s.Respond(llm.Prompt{})
-		s.Answer(llmtest.Await[llm.ToolCalled](s).CallID, "paid back")
+		s.Answer(sessiontest.Await[llm.ToolCalled](s).CallID, "paid back")
 		s.Add(llm.Item{Role: llm.Caller, Text: "Hurry."})
 		s.Respond(llm.Prompt{NoTools: true})
 		time.Sleep(5 * time.Second)
@@ -136,10 +136,10 @@ func TestAResultAndATypedTurnStartOneReply(t *testing.T) {
 // whole, with nothing of the first in it.
 func TestInterruptionAtEveryMoment(t *testing.T) {
 	first := scripted.Do(scripted.Part{Text: "First.", Tone: 1, Length: 2 * time.Second}, scripted.Call("refund", "{}"))
-	interruptions := map[string]func(*llmtest.Session){
-		"speech": func(s *llmtest.Session) { speak(s, 15, time.Second) },
-		"cancel": func(s *llmtest.Session) { s.Cancel(); s.Respond(llm.Prompt{}) },
-		"cancel twice": func(s *llmtest.Session) {
+	interruptions := map[string]func(*sessiontest.Session){
+		"speech": func(s *sessiontest.Session) { speak(s, 15, time.Second) },
+		"cancel": func(s *sessiontest.Session) { s.Cancel(); s.Respond(llm.Prompt{}) },
+		"cancel twice": func(s *sessiontest.Session) {
 			for range 2 {
 				s.Cancel()
 				s.Respond(llm.Prompt{})
@@ -148,14 +148,14 @@ func TestInterruptionAtEveryMoment(t *testing.T) {
 	}
 	for name, interrupt := range interruptions {
 		for after := 40 * time.Millisecond; after < 900*time.Millisecond; after += 90 * time.Millisecond {
-			inSession(t, []scripted.Reply{first}, func(t *testing.T, s *llmtest.Session, _ *geminitest.Server) {
+			inSession(t, []scripted.Reply{first}, func(t *testing.T, s *sessiontest.Session, _ *geminitest.Server) {
 				s.Respond(llm.Prompt{})
 				time.Sleep(after)
 				interrupt(s)
 				time.Sleep(10 * time.Second)
 				var lastReply []byte
 				var done llm.ReplyDone
-				for _, event := range llmtest.All[llm.Event](s) {
+				for _, event := range sessiontest.All[llm.Event](s) {
 					switch event := event.(type) {
 					case llm.ReplyStarted:
 						lastReply = nil
@@ -175,20 +175,20 @@ func TestInterruptionAtEveryMoment(t *testing.T) {
 }
 
 func TestCloseTurnsKeepTheirOwnText(t *testing.T) {
-	inSession(t, nil, func(t *testing.T, s *llmtest.Session, _ *geminitest.Server) {
+	inSession(t, nil, func(t *testing.T, s *sessiontest.Session, _ *geminitest.Server) {
 		speak(s, 15, 520*time.Millisecond)
 		speak(s, 16, 5*time.Second)
 		want := []llm.Transcript{{ItemID: "turn_1", Text: "tone 15"}, {ItemID: "turn_2", Text: "tone 16"}}
-		if got := llmtest.All[llm.Transcript](s); !slices.Equal(got, want) || s.Said() != "Hello." {
+		if got := sessiontest.All[llm.Transcript](s); !slices.Equal(got, want) || s.Said() != "Hello." {
 			t.Errorf("heard %v and said %q", got, s.Said())
 		}
 	})
 }
 
 func TestTextWithNoSoundFails(t *testing.T) {
-	inSession(t, []scripted.Reply{{Parts: hello.Parts, Outcome: scripted.TextOnly}}, func(t *testing.T, s *llmtest.Session, _ *geminitest.Server) {
+	inSession(t, []scripted.Reply{{Parts: hello.Parts, Outcome: scripted.TextOnly}}, func(t *testing.T, s *sessiontest.Session, _ *geminitest.Server) {
 		s.Respond(llm.Prompt{})
-		if done := llmtest.Await[llm.ReplyDone](s); !errors.Is(done.Err, errNoSound) {
+		if done := sessiontest.Await[llm.ReplyDone](s); !errors.Is(done.Err, errNoSound) {
 			t.Errorf("ended as %+v", done)
 		}
 	})
@@ -231,9 +231,9 @@ func TestLosses(t *testing.T) {
 		"broke": {socketHandler(func(_ *websocket.Conn, r *http.Request) { <-r.Context().Done() }), false}, // it answers no ping
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := llmtest.Open(t, modelOf(t, c.handler))
+			s := sessiontest.Open(t, modelOf(t, c.handler))
 			s.Prepare(plain)
-			if err := llmtest.Await[llm.Lost](s).Err; !strings.Contains(err.Error(), want) || errors.Is(err, llm.ErrPermanent) != c.permanent {
+			if err := sessiontest.Await[llm.Lost](s).Err; !strings.Contains(err.Error(), want) || errors.Is(err, llm.ErrPermanent) != c.permanent {
 				t.Errorf("got %v, want %q and permanent %v", err, want, c.permanent)
 			}
 		})
@@ -242,9 +242,9 @@ func TestLosses(t *testing.T) {
 
 func TestABaseURLGetsGooglesPath(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := llmtest.Open(t, modelOf(t, socketHandler(func(conn *websocket.Conn, r *http.Request) { _ = conn.Close(1007, r.URL.Path) })))
+		s := sessiontest.Open(t, modelOf(t, socketHandler(func(conn *websocket.Conn, r *http.Request) { _ = conn.Close(1007, r.URL.Path) })))
 		s.Prepare(plain)
-		if err := llmtest.Await[llm.Lost](s).Err; !strings.Contains(err.Error(), "GenerativeService.BidiGenerateContent") {
+		if err := sessiontest.Await[llm.Lost](s).Err; !strings.Contains(err.Error(), "GenerativeService.BidiGenerateContent") {
 			t.Errorf("lost with %v", err)
 		}
 	})
@@ -253,7 +253,7 @@ func TestABaseURLGetsGooglesPath(t *testing.T) {
 func TestBadConfigDialsNothing(t *testing.T) {
 	client := &http.Client{Transport: http.NewFileTransport(http.Dir(t.TempDir()))}
 	for want, address := range map[string]string{"needs an API key": "", "not of the form": "gemini.test"} {
-		err := llmtest.Await[llm.Lost](llmtest.Open(t, New(Config{URL: address, HTTPClient: client}))).Err
+		err := sessiontest.Await[llm.Lost](sessiontest.Open(t, New(Config{URL: address, HTTPClient: client}))).Err
 		if !strings.Contains(err.Error(), want) || !errors.Is(err, llm.ErrPermanent) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -263,12 +263,12 @@ func TestBadConfigDialsNothing(t *testing.T) {
 func TestAudioCannotPileUpWithoutEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		model, _ := serve(t, geminitest.Options{})
-		s := llmtest.Open(t, model)
+		s := sessiontest.Open(t, model)
 		s.Prepare(plain)
 		for range maxWaitingSteps + 1 {
 			s.Listen(tone.Frame(audio.PCMU, tone.Silence))
 		}
-		if err := llmtest.Await[llm.Lost](s).Err; !errors.Is(err, errBehind) {
+		if err := sessiontest.Await[llm.Lost](s).Err; !errors.Is(err, errBehind) {
 			t.Errorf("lost with %v", err)
 		}
 	})

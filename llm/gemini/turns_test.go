@@ -13,7 +13,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/sound/vad"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -46,13 +46,13 @@ func selfDetecting(quiet time.Duration) http.HandlerFunc {
 func TestAServerThatFindsTurnsItself(t *testing.T) {
 	for _, quiet := range []time.Duration{200, 500, 800, 1400} {
 		synctest.Test(t, func(t *testing.T) {
-			s := llmtest.Open(t, modelOf(t, selfDetecting(quiet*time.Millisecond)))
+			s := sessiontest.Open(t, modelOf(t, selfDetecting(quiet*time.Millisecond)))
 			s.Prepare(plain)
-			llmtest.Await[llm.Ready](s)
+			sessiontest.Await[llm.Ready](s)
 			speak(s, 15, 4*time.Second)
 			speak(s, 16, 4*time.Second)
 			want := []llm.Transcript{{ItemID: "turn_1", Text: "Help."}, {ItemID: "turn_2", Text: "Help."}}
-			heard, replies, words := llmtest.All[llm.Transcript](s), llmtest.All[llm.ReplyDone](s), llmtest.All[llm.Words](s)
+			heard, replies, words := sessiontest.All[llm.Transcript](s), sessiontest.All[llm.ReplyDone](s), sessiontest.All[llm.Words](s)
 			if !slices.Equal(heard, want) || !slices.Equal(replies, make([]llm.ReplyDone, 2)) || len(words) != 2 {
 				t.Errorf("with %d ms of quiet: heard %v, said %v, ended as %v", quiet, heard, words, replies)
 			}

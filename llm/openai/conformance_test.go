@@ -17,7 +17,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -75,8 +75,8 @@ func TestEveryKindOfEventPassesTheSchema(t *testing.T) {
 		setup.History = []llm.Item{{ID: "n", Role: llm.Note, Text: "Note."}, {ID: "a", Role: llm.Caller, Audio: tone.Make(audio.PCMU, 15, time.Second)}}
 		s.Prepare(setup)
 		s.Respond(llm.Prompt{Cue: "Open."})
-		s.Answer(llmtest.Await[llm.ToolCalled](s).CallID, "")
-		s.Cut(llmtest.Await[llm.Audio](s).ItemID, 40*time.Millisecond)
+		s.Answer(sessiontest.Await[llm.ToolCalled](s).CallID, "")
+		s.Cut(sessiontest.Await[llm.Audio](s).ItemID, 40*time.Millisecond)
 		s.Listen(tone.Frame(audio.PCMU, tone.Silence))
 		s.Cancel()
 		s.Respond(llm.Prompt{NoTools: true})
@@ -93,7 +93,7 @@ func TestEveryKindOfEventPassesTheSchema(t *testing.T) {
 }
 
 // replay plays the server's side of a recording to a session.
-func replay(t *testing.T, name string) *llmtest.Session {
+func replay(t *testing.T, name string) *sessiontest.Session {
 	data, err := os.ReadFile(filepath.Join(conformance, "openai", name+".jsonl"))
 	if err != nil {
 		t.Fatal(err)
@@ -115,7 +115,7 @@ func replay(t *testing.T, name string) *llmtest.Session {
 		time.Sleep(time.Second) // for Prepare to come first
 		sending(messages...)(w, r)
 	}), Config{Warm: cold})
-	s := llmtest.Open(t, model)
+	s := sessiontest.Open(t, model)
 	s.Prepare(llm.Setup{Format: audio.PCM24})
 	time.Sleep(2 * time.Second)
 	return s
@@ -123,45 +123,45 @@ func replay(t *testing.T, name string) *llmtest.Session {
 
 func TestRecordingsReplay(t *testing.T) {
 	needConformance(t)
-	for name, check := range map[string]func(*testing.T, *llmtest.Session){
-		"spoken-turn": func(t *testing.T, s *llmtest.Session) {
-			started := llmtest.Await[llm.SpeechStarted](s)
-			transcripts := llmtest.All[llm.Transcript](s)
+	for name, check := range map[string]func(*testing.T, *sessiontest.Session){
+		"spoken-turn": func(t *testing.T, s *sessiontest.Session) {
+			started := sessiontest.Await[llm.SpeechStarted](s)
+			transcripts := sessiontest.All[llm.Transcript](s)
 			if len(transcripts) != 1 || transcripts[0].ItemID != started.ItemID || !strings.Contains(transcripts[0].Text, "Marcelo") {
 				t.Errorf("transcripts %+v of %+v", transcripts, started)
 			}
 			want(t, "words", s.Said(), "Hello, Marcelo! Great to meet you. How can I help you today?")
-			want(t, "end", llmtest.Await[llm.ReplyDone](s), llm.ReplyDone{
+			want(t, "end", sessiontest.Await[llm.ReplyDone](s), llm.ReplyDone{
 				Usage: llm.Usage{InputTokens: 41, OutputTokens: 164, InputAudioTokens: 27, OutputAudioTokens: 136},
 			})
 		},
-		"text-in-audio-out": func(t *testing.T, s *llmtest.Session) {
+		"text-in-audio-out": func(t *testing.T, s *sessiontest.Session) {
 			want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Ready ReplyStarted Words Audio ReplyDone]")
 			want(t, "words", s.Said(), "Hi there!")
 			want(t, "first samples", fmt.Sprintf("%x", s.Sound()[:6]), "0200fdff0400")
 		},
-		"seeded-history": func(t *testing.T, s *llmtest.Session) {
-			want(t, "error of a reply in text", llmtest.Await[llm.ReplyDone](s).Err, errNoSound)
+		"seeded-history": func(t *testing.T, s *sessiontest.Session) {
+			want(t, "error of a reply in text", sessiontest.Await[llm.ReplyDone](s).Err, errNoSound)
 			want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Ready ReplyStarted ReplyDone]")
 		},
-		"tool-round": func(t *testing.T, s *llmtest.Session) {
+		"tool-round": func(t *testing.T, s *sessiontest.Session) {
 			want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Ready ReplyStarted ToolStarted ToolCalled ReplyDone ReplyStarted ReplyDone]")
-			want(t, "tool", llmtest.Await[llm.ToolStarted](s), llm.ToolStarted{CallID: "call_qBWDkMS4urWSGbSx", Name: "get_weather"})
-			want(t, "arguments", llmtest.Await[llm.ToolCalled](s).Arguments, `{"city":"London"}`)
+			want(t, "tool", sessiontest.Await[llm.ToolStarted](s), llm.ToolStarted{CallID: "call_qBWDkMS4urWSGbSx", Name: "get_weather"})
+			want(t, "arguments", sessiontest.Await[llm.ToolCalled](s).Arguments, `{"city":"London"}`)
 		},
-		"azure-transcription-failed": func(t *testing.T, s *llmtest.Session) {
-			started := llmtest.Await[llm.SpeechStarted](s)
+		"azure-transcription-failed": func(t *testing.T, s *sessiontest.Session) {
+			started := sessiontest.Await[llm.SpeechStarted](s)
 			want(t, "start", started.At, 1556*time.Millisecond)
-			want(t, "stop", llmtest.Await[llm.SpeechStopped](s).At, 4224*time.Millisecond)
-			want(t, "transcript", llmtest.Await[llm.Transcript](s), llm.Transcript{ItemID: started.ItemID})
-			wantError(t, llmtest.Await[llm.Problem](s).Err, "DeploymentNotFound", false)
-			want(t, "error of the reply", llmtest.Await[llm.ReplyDone](s).Err, nil)
+			want(t, "stop", sessiontest.Await[llm.SpeechStopped](s).At, 4224*time.Millisecond)
+			want(t, "transcript", sessiontest.Await[llm.Transcript](s), llm.Transcript{ItemID: started.ItemID})
+			wantError(t, sessiontest.Await[llm.Problem](s).Err, "DeploymentNotFound", false)
+			want(t, "error of the reply", sessiontest.Await[llm.ReplyDone](s).Err, nil)
 		},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s := replay(t, name)
 			check(t, s)
-			want(t, "losses", len(llmtest.All[llm.Lost](s)), 0)
+			want(t, "losses", len(sessiontest.All[llm.Lost](s)), 0)
 		})
 	}
 }

@@ -4,7 +4,8 @@ import (
 	"testing"
 
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
+	"github.com/callengine/callengine/llm/llmtest"
 )
 
 func TestContract(t *testing.T) {
@@ -58,7 +59,7 @@ func knowledgeOf(c scripted.Context) llmtest.Knowledge {
 
 func scriptedReply(reply llmtest.Reply) (r scripted.Reply) {
 	if reply.Text != "" {
-		r.Parts = append(r.Parts, scripted.Part{Text: reply.Text, Tone: reply.Tone, Length: reply.Length})
+		r.Parts = append(r.Parts, scripted.Part{Text: reply.Text, Tone: sessiontest.AgentTone, Length: reply.Length})
 	}
 	if reply.Tool != "" {
 		r.Parts = append(r.Parts, scripted.Call(reply.Tool, reply.Arguments))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -155,7 +155,7 @@ func FuzzServerEvents(f *testing.F) {
 		c := newConversation(defaultTranscription)
 		c.events.now(llm.Connected{})
 		c.prepare(llm.Setup{Format: audio.PCM16})
-		var order llmtest.Order
+		var order sessiontest.Order
 		for line := range strings.SplitSeq(script, "\n") {
 			switch line {
 			case "r":

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -77,9 +77,9 @@ func TestFailuresAreClearAndHideTheKey(t *testing.T) {
 		"no scheme":    {"model.test/v1/realtime", nil, "wss://host/path", true},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			s := llmtest.Open(t, modelOf(t, test.server, Config{URL: test.url, APIKey: testKey, Warm: cold}))
+			s := sessiontest.Open(t, modelOf(t, test.server, Config{URL: test.url, APIKey: testKey, Warm: cold}))
 			s.Prepare(setupOf())
-			wantError(t, llmtest.Await[llm.Lost](s).Err, test.text, test.permanent)
+			wantError(t, sessiontest.Await[llm.Lost](s).Err, test.text, test.permanent)
 		})
 	}
 }

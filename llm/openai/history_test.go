@@ -12,7 +12,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -60,11 +60,11 @@ func TestHistoryChanges(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, cold, scripted.Options{})
 			s := r.open(setupOf(test.first...))
-			llmtest.Await[llm.Ready](s)
+			sessiontest.Await[llm.Ready](s)
 			setup := setupOf(test.second...)
 			setup.Retry = test.retry
 			s.Prepare(setup)
-			llmtest.Await[llm.Ready](s)
+			sessiontest.Await[llm.Ready](s)
 			want(t, "layout", r.layout(), test.layout)
 			want(t, "creates", len(r.sent("conversation.item.create")), test.creates)
 			want(t, "deletes", len(r.sent("conversation.item.delete")), test.deletes)
@@ -104,7 +104,7 @@ func TestAnySeriesOfSetupsLeavesTheLast(t *testing.T) {
 			random, made := rand.New(rand.NewPCG(seed, 0)), 0
 			mark := func() string { made++; return fmt.Sprintf("<%d>", made) }
 			r := newRig(t, 1, scripted.Options{Profile: scripted.Field})
-			s := llmtest.Open(t, r.Model)
+			s := sessiontest.Open(t, r.Model)
 			setup := setupOf()
 			setup.Retry = seed%3 == 0
 			for round := range 6 {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -26,21 +26,21 @@ func TestLive(t *testing.T) {
 		Instructions: "Answer in one short English sentence.", Voice: "marin", Language: "en", Format: audio.PCMU,
 		History: []llm.Item{question, {ID: "m2", Role: llm.Agent, Speaker: "Front desk", Text: "Let me put you through."}},
 	}
-	s := llmtest.Open(t, model)
+	s := sessiontest.Open(t, model)
 	s.Prepare(setup)
 	setup.History = []llm.Item{{ID: "n1", Role: llm.Note, Text: "The caller ordered a purple chair."}, question}
 	s.Prepare(setup)
 	s.Respond(llm.Prompt{Cue: "Answer the caller's question.", NoTools: true})
-	itemID := llmtest.Await[llm.Audio](s).ItemID
-	done := llmtest.Await[llm.ReplyDone](s)
+	itemID := sessiontest.Await[llm.Audio](s).ItemID
+	done := sessiontest.Await[llm.ReplyDone](s)
 	if done.Err != nil || done.Usage.OutputAudioTokens == 0 || !strings.Contains(strings.ToLower(s.Said()), "purple") {
 		t.Errorf("said %q and ended as %+v", s.Said(), done)
 	}
 
 	s.Cut(itemID, 200*time.Millisecond)
 	s.Respond(llm.Prompt{})
-	want(t, "error of the reply after a cut", llmtest.Await[llm.ReplyDone](s).Err, nil)
-	if problems := llmtest.All[llm.Problem](s); len(problems) > 0 {
+	want(t, "error of the reply after a cut", sessiontest.Await[llm.ReplyDone](s).Err, nil)
+	if problems := sessiontest.All[llm.Problem](s); len(problems) > 0 {
 		t.Errorf("problems: %v", problems)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -25,7 +25,7 @@ func (r *rig) firstAudio() time.Duration {
 	start := time.Now()
 	s := r.opening(talk(3)...)
 	defer s.Close()
-	llmtest.Await[llm.Audio](s)
+	sessiontest.Await[llm.Audio](s)
 	return time.Since(start)
 }
 
@@ -44,7 +44,7 @@ func TestPool(t *testing.T) {
 	})
 	bubble(t, "grows with the sessions, to a bound, and shrinks", func(t *testing.T) {
 		r := newRig(t, 0, standard)
-		var sessions []*llmtest.Session
+		var sessions []*sessiontest.Session
 		for range 50 {
 			sessions = append(sessions, r.open(setupOf()))
 		}
@@ -54,7 +54,7 @@ func TestPool(t *testing.T) {
 		}
 		time.Sleep(dial / 2)
 		for _, s := range sessions {
-			want(t, "ready before a dial could end", len(llmtest.All[llm.Ready](s)), 1)
+			want(t, "ready before a dial could end", len(sessiontest.All[llm.Ready](s)), 1)
 		}
 		time.Sleep(3 * time.Second)
 		want(t, "spare for 100 sessions", r.spare(), maxWarm)
@@ -122,7 +122,7 @@ func TestPool(t *testing.T) {
 		r := newRig(t, 2, standard)
 		s := r.opening()
 		r.Close() // with a dial under way
-		llmtest.Await[llm.ReplyDone](s)
+		sessiontest.Await[llm.ReplyDone](s)
 		want(t, "spare", r.spare(), 0)
 	})
 }
@@ -136,7 +136,7 @@ func TestDeadWarmSocket(t *testing.T) {
 		start := time.Now()
 		s := r.opening(talk(3)...)
 		s.Play(audio.PCMU, tone.Silence, 2*time.Second)
-		llmtest.Await[llm.Audio](s)
+		sessiontest.Await[llm.Audio](s)
 		want(t, "first audio", time.Since(start), warmAckTimeout+dial+floor)
 		record := r.used().Record()
 		want(t, "items", len(record.Replies[0].Context.Items), 3)
@@ -152,17 +152,17 @@ func TestDeadWarmSocket(t *testing.T) {
 		s := r.opening(talk(3)...)
 		start := time.Now()
 		r.server.Sessions()[0].Drop()
-		llmtest.Await[llm.Audio](s)
+		sessiontest.Await[llm.Audio](s)
 		want(t, "first audio", time.Since(start), dial+floor)
 	})
 	bubble(t, "replaced only once", func(t *testing.T) {
 		r := newRig(t, 1, scripted.Options{Profile: scripted.Standard, SetupFaults: faulty(scripted.Faults{NeverConfirm: true, DropAfter: time.Millisecond})})
-		wantError(t, llmtest.Await[llm.Lost](r.opening()).Err, "dropped", false)
+		wantError(t, sessiontest.Await[llm.Lost](r.opening()).Err, "dropped", false)
 		want(t, "connections used", len(r.server.Records())-r.spare(), 2)
 	})
 	bubble(t, "not replaced once it has answered", func(t *testing.T) {
 		r := newRig(t, 1, scripted.Options{Profile: scripted.Standard, SetupFaults: faulty(scripted.Faults{DropAtItem: 2})})
-		wantError(t, llmtest.Await[llm.Lost](r.opening(talk(3)...)).Err, "dropped", false)
+		wantError(t, sessiontest.Await[llm.Lost](r.opening(talk(3)...)).Err, "dropped", false)
 		time.Sleep(time.Second)
 		want(t, "connections used", len(r.server.Records())-r.spare(), 1)
 	})

@@ -8,7 +8,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -33,12 +33,12 @@ func TestHowRepliesEnd(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, 1, scripted.Options{Script: always(scripted.Reply{Parts: test.parts, Outcome: test.outcome})})
 			s := r.opening()
-			if done := llmtest.Await[llm.ReplyDone](s); test.err == "" {
+			if done := sessiontest.Await[llm.ReplyDone](s); test.err == "" {
 				want(t, "error", done.Err, nil)
 			} else {
 				wantError(t, done.Err, test.err, false)
 			}
-			want(t, "calls", len(llmtest.All[llm.ToolCalled](s)), test.called)
+			want(t, "calls", len(sessiontest.All[llm.ToolCalled](s)), test.called)
 			time.Sleep(time.Second)
 			if test.outcome == scripted.TextOnly {
 				want(t, "the model remembers unheard text", r.used().Record().Mentions("Hello."), false)
@@ -51,10 +51,10 @@ func TestRespond(t *testing.T) {
 	bubble(t, "a call cut off by the caller is not reported", func(t *testing.T) {
 		call := scripted.Part{Tool: "handoff_to_b", Arguments: `{"summary":"long"}`, Length: 2 * time.Second}
 		s := newRig(t, 1, scripted.Options{Profile: scripted.Standard, Script: always(scripted.Do(call))}).opening()
-		llmtest.Await[llm.ToolStarted](s)
+		sessiontest.Await[llm.ToolStarted](s)
 		s.Play(audio.PCMU, callerTone, 200*time.Millisecond)
-		want(t, "cancelled", llmtest.Await[llm.ReplyDone](s).Cancelled, true)
-		want(t, "calls", len(llmtest.All[llm.ToolCalled](s)), 0)
+		want(t, "cancelled", sessiontest.Await[llm.ReplyDone](s).Cancelled, true)
+		want(t, "calls", len(sessiontest.All[llm.ToolCalled](s)), 0)
 	})
 	bubble(t, "the server's own reply serves", func(t *testing.T) {
 		r := newRig(t, 1, standard)
@@ -66,16 +66,16 @@ func TestRespond(t *testing.T) {
 		record := r.used().Record()
 		want(t, "errors", fmt.Sprint(record.Errors), "[conversation_already_has_active_response]")
 		want(t, "replies", len(record.Replies), 1)
-		want(t, "problems", len(llmtest.All[llm.Problem](s)), 0)
-		llmtest.Await[llm.ReplyDone](s)
+		want(t, "problems", len(sessiontest.All[llm.Problem](s)), 0)
+		sessiontest.Await[llm.ReplyDone](s)
 		s.Respond(llm.Prompt{})
-		llmtest.Await[llm.ReplyDone](s)
+		sessiontest.Await[llm.ReplyDone](s)
 	})
 	bubble(t, "the prompt is added to the instructions", func(t *testing.T) {
 		r := newRig(t, 1, standard)
 		s := r.open(setupOf())
 		s.Respond(llm.Prompt{Cue: "Open.", NoTools: true})
-		llmtest.Await[llm.ReplyDone](s)
+		sessiontest.Await[llm.ReplyDone](s)
 		c := r.used().Record().Replies[0].Context
 		want(t, "instructions", c.Instructions, "You handle billing.\n\nOpen.")
 		want(t, "tool choice", c.ToolChoice, "none")
@@ -96,7 +96,7 @@ func TestCut(t *testing.T) {
 	bubble(t, "waits for the end of the reply", func(t *testing.T) {
 		r := newRig(t, 1, monologue)
 		s := r.opening()
-		id := llmtest.Await[llm.Audio](s).ItemID
+		id := sessiontest.Await[llm.Audio](s).ItemID
 		s.Cut(id, 3*time.Second)
 		s.Cut(id, 2*time.Second)
 		s.Cut(id, 4*time.Second)
@@ -107,7 +107,7 @@ func TestCut(t *testing.T) {
 	bubble(t, "never passes the audio received", func(t *testing.T) {
 		r := newRig(t, 1, monologue)
 		s := r.opening()
-		id := llmtest.Await[llm.Audio](s).ItemID
+		id := sessiontest.Await[llm.Audio](s).ItemID
 		s.Cancel()
 		s.Cut(id, time.Minute)
 		time.Sleep(5 * time.Second)
@@ -118,8 +118,8 @@ func TestCut(t *testing.T) {
 	bubble(t, "sends nothing for what was heard whole, is gone or never was", func(t *testing.T) {
 		r := newRig(t, 1, monologue)
 		s := r.opening()
-		id := llmtest.Await[llm.Audio](s).ItemID
-		llmtest.Await[llm.ReplyDone](s)
+		id := sessiontest.Await[llm.Audio](s).ItemID
+		sessiontest.Await[llm.ReplyDone](s)
 		for _, heard := range []time.Duration{10 * time.Second, 0, 0, time.Second} {
 			s.Cut(id, heard)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -68,14 +68,14 @@ func newRig(t *testing.T, warm int, options scripted.Options) *rig {
 	return r
 }
 
-func (r *rig) open(setup llm.Setup) *llmtest.Session {
-	s := llmtest.Open(r.t, r.Model)
+func (r *rig) open(setup llm.Setup) *sessiontest.Session {
+	s := sessiontest.Open(r.t, r.Model)
 	s.Prepare(setup)
 	return s
 }
 
 // opening prepares a session and asks it to speak, as a handoff does.
-func (r *rig) opening(history ...llm.Item) *llmtest.Session {
+func (r *rig) opening(history ...llm.Item) *sessiontest.Session {
 	s := r.open(setupOf(history...))
 	s.Respond(llm.Prompt{})
 	return s

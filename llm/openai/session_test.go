@@ -16,7 +16,7 @@ import (
 	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -26,7 +26,7 @@ func TestSetup(t *testing.T) {
 	bubble(t, "reaches the server whole", func(t *testing.T) {
 		r := newRig(t, cold, standard)
 		s := r.open(llm.Setup{Voice: "cedar", Language: "pt-BR", Format: audio.PCMA, Tools: []llm.Tool{{Name: "refund"}}})
-		llmtest.Await[llm.Ready](s)
+		sessiontest.Await[llm.Ready](s)
 		c := r.used().Record().Config
 		want(t, "config", fmt.Sprintf("%q %s %s %s %v %v %v", c.Instructions, c.Voice, c.Transcriber, c.Language, c.Input, c.Output, c.HasTool("refund")),
 			`"" cedar gpt-transcribe pt pcma pcma true`)
@@ -41,7 +41,7 @@ func TestSetup(t *testing.T) {
 		s.Respond(llm.Prompt{})
 		setup.Instructions = "Third."
 		s.Prepare(setup)
-		llmtest.Await[llm.ReplyDone](s)
+		sessiontest.Await[llm.ReplyDone](s)
 		want(t, "updates", len(r.sent("session.update")), 2)
 		want(t, "instructions", r.used().Record().Instructions, "Second.")
 	})
@@ -50,21 +50,21 @@ func TestSetup(t *testing.T) {
 		start := time.Now()
 		s := r.open(setupOf(talk(2)...))
 		s.Prepare(setupOf(talk(5)...))
-		llmtest.Await[llm.Ready](s)
+		sessiontest.Await[llm.Ready](s)
 		want(t, "ready", time.Since(start), 2*scripted.Field.Latency+5*scripted.Field.PerItem)
 	})
 	bubble(t, "if refused, is never replied on", func(t *testing.T) {
 		r := newRig(t, 1, scripted.Options{SetupFaults: faulty(scripted.Faults{RefuseUpdate: true})})
 		s := r.opening(talk(1)...)
-		wantError(t, llmtest.Await[llm.Lost](s).Err, "refused the setup", false)
+		wantError(t, sessiontest.Await[llm.Lost](s).Err, "refused the setup", false)
 		want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Lost]")
 	})
 	bubble(t, "must have a format and encodable tools", func(t *testing.T) {
 		r := newRig(t, cold, standard)
-		wantError(t, llmtest.Await[llm.Lost](r.open(llm.Setup{})).Err, "audio format", true)
+		wantError(t, sessiontest.Await[llm.Lost](r.open(llm.Setup{})).Err, "audio format", true)
 		setup := setupOf()
 		setup.Tools = []llm.Tool{{Name: "f", Parameters: map[string]any{"x": func() {}}}}
-		wantError(t, llmtest.Await[llm.Lost](r.open(setup)).Err, "not JSON", true)
+		wantError(t, sessiontest.Await[llm.Lost](r.open(setup)).Err, "not JSON", true)
 	})
 }
 
@@ -84,7 +84,7 @@ func TestListen(t *testing.T) {
 		s := r.open(setupOf())
 		s.Listen(tone.Frame(audio.PCMU, tone.Silence))
 		s.Respond(llm.Prompt{})
-		llmtest.Await[llm.ReplyStarted](s)
+		sessiontest.Await[llm.ReplyStarted](s)
 		want(t, "second event", r.used().Record().Events[1].Type, "input_audio_buffer.append")
 	})
 	bubble(t, "takes a minute of PCM before it has connected", func(t *testing.T) {
@@ -97,21 +97,21 @@ func TestListen(t *testing.T) {
 	bubble(t, "gives up past its backlog", func(t *testing.T) {
 		s := newRig(t, cold, standard).open(llm.Setup{Format: audio.PCM24})
 		s.Listen(make([]byte, socket.MaxBacklog))
-		wantError(t, llmtest.Await[llm.Lost](s).Err, "16 MiB is waiting", false)
+		wantError(t, sessiontest.Await[llm.Lost](s).Err, "16 MiB is waiting", false)
 	})
 	bubble(t, "converts an audio item, and reports its transcript by the engine's id", func(t *testing.T) {
 		s := newRig(t, 1, standard).open(llm.Setup{Format: audio.PCM16, History: []llm.Item{
 			{ID: "m7", Role: llm.Caller, Audio: tone.Make(audio.PCM16, callerTone, time.Second)},
 		}})
-		want(t, "transcript", llmtest.Await[llm.Transcript](s), llm.Transcript{ItemID: "m7", Text: "tone 15"})
+		want(t, "transcript", sessiontest.Await[llm.Transcript](s), llm.Transcript{ItemID: "m7", Text: "tone 15"})
 	})
 	bubble(t, "reports a failed transcription as no text", func(t *testing.T) {
 		s := newRig(t, 1, scripted.Options{SetupFaults: faulty(scripted.Faults{TranscriptionFails: true})}).open(setupOf())
 		s.Play(audio.PCMU, callerTone, time.Second)
 		s.Play(audio.PCMU, tone.Silence, time.Second)
-		id := llmtest.Await[llm.SpeechStarted](s).ItemID
-		want(t, "transcript", llmtest.Await[llm.Transcript](s), llm.Transcript{ItemID: id})
-		want(t, "problems", len(llmtest.All[llm.Problem](s)), 0)
+		id := sessiontest.Await[llm.SpeechStarted](s).ItemID
+		want(t, "transcript", sessiontest.Await[llm.Transcript](s), llm.Transcript{ItemID: id})
+		want(t, "problems", len(sessiontest.All[llm.Problem](s)), 0)
 	})
 }
 
@@ -124,25 +124,25 @@ func TestExpiry(t *testing.T) {
 			r := newRig(t, cold, scripted.Options{ConnectFaults: faulty(scripted.Faults{ExpireAfter: life})})
 			s := r.open(setupOf())
 			time.Sleep(notice - time.Millisecond)
-			want(t, "early notices", len(llmtest.All[llm.Expiring](s)), 0)
+			want(t, "early notices", len(sessiontest.All[llm.Expiring](s)), 0)
 			time.Sleep(2 * time.Millisecond)
-			want(t, "notices", len(llmtest.All[llm.Expiring](s)), 1)
+			want(t, "notices", len(sessiontest.All[llm.Expiring](s)), 1)
 			time.Sleep(life - notice)
-			wantError(t, llmtest.Await[llm.Lost](s).Err, "session_expired", false)
+			wantError(t, sessiontest.Await[llm.Lost](s).Err, "session_expired", false)
 		})
 	}
 	bubble(t, "counts the time spent in the pool", func(t *testing.T) {
 		r := newRig(t, 1, scripted.Options{ConnectFaults: faulty(scripted.Faults{ExpireAfter: 40 * time.Second})})
 		time.Sleep(8 * time.Second)
 		start := time.Now()
-		llmtest.Await[llm.Expiring](r.open(setupOf()))
+		sessiontest.Await[llm.Expiring](r.open(setupOf()))
 		want(t, "notice", time.Since(start), 12*time.Second)
 	})
 	bubble(t, "is not believed if it has already passed", func(t *testing.T) {
-		s := llmtest.Open(t, modelOf(t, sending(`{"type":"session.updated","session":{"expires_at":1000}}`), Config{Warm: cold}))
+		s := sessiontest.Open(t, modelOf(t, sending(`{"type":"session.updated","session":{"expires_at":1000}}`), Config{Warm: cold}))
 		s.Prepare(setupOf())
 		time.Sleep(time.Minute)
-		want(t, "notices", len(llmtest.All[llm.Expiring](s)), 0)
+		want(t, "notices", len(sessiontest.All[llm.Expiring](s)), 0)
 	})
 }
 
@@ -151,11 +151,11 @@ func TestLiveness(t *testing.T) {
 		bubble(t, fmt.Sprint("silence after ", after, " is noticed"), func(t *testing.T) {
 			r := newRig(t, 1, standard)
 			s := r.open(setupOf())
-			llmtest.Await[llm.Ready](s)
+			sessiontest.Await[llm.Ready](s)
 			time.Sleep(after)
 			r.used().GoDead()
 			start := time.Now()
-			wantError(t, llmtest.Await[llm.Lost](s).Err, "stopped answering", false)
+			wantError(t, sessiontest.Await[llm.Lost](s).Err, "stopped answering", false)
 			if took := time.Since(start); took > socket.LivePing+socket.PongTimeout {
 				t.Errorf("it took %v", took)
 			}
@@ -168,10 +168,10 @@ func TestLiveness(t *testing.T) {
 				_ = conn.CloseNow()
 			}
 		})
-		s := llmtest.Open(t, modelOf(t, deaf, Config{Warm: cold}))
+		s := sessiontest.Open(t, modelOf(t, deaf, Config{Warm: cold}))
 		s.Prepare(llm.Setup{Format: audio.PCM24})
 		s.Listen(make([]byte, audio.PCM24.Size(2*time.Minute)))
-		wantError(t, llmtest.Await[llm.Lost](s).Err, "stopped answering", false)
+		wantError(t, sessiontest.Await[llm.Lost](s).Err, "stopped answering", false)
 	})
 	bubble(t, "a slow engine is not a dead server", func(t *testing.T) {
 		r := newRig(t, 1, standard)
@@ -198,11 +198,11 @@ func TestMessageSize(t *testing.T) {
 		reply := scripted.Do(scripted.Say("Hello.", time.Second))
 		reply.Padding = 4 << 20
 		s := newRig(t, 1, scripted.Options{Script: always(reply)}).opening()
-		want(t, "error", llmtest.Await[llm.ReplyDone](s).Err, nil)
+		want(t, "error", sessiontest.Await[llm.ReplyDone](s).Err, nil)
 	})
 	bubble(t, "past the limit is refused", func(t *testing.T) {
-		s := llmtest.Open(t, modelOf(t, sending(strings.Repeat(" ", socket.MaxMessage+2)), Config{Warm: cold}))
-		wantError(t, llmtest.Await[llm.Lost](s).Err, "more than 32 MiB", false)
+		s := sessiontest.Open(t, modelOf(t, sending(strings.Repeat(" ", socket.MaxMessage+2)), Config{Warm: cold}))
+		wantError(t, sessiontest.Await[llm.Lost](s).Err, "more than 32 MiB", false)
 	})
 }
 
@@ -214,9 +214,9 @@ func TestOverLoopback(t *testing.T) {
 	model := New(Config{URL: strings.Replace(listener.URL, "https", "wss", 1), APIKey: testKey, HTTPClient: listener.Client(), Warm: cold})
 	defer model.Close()
 
-	s := llmtest.Open(t, model)
+	s := sessiontest.Open(t, model)
 	s.Prepare(setupOf(talk(3)...))
 	s.Respond(llm.Prompt{})
-	want(t, "error", llmtest.Await[llm.ReplyDone](s).Err, nil)
+	want(t, "error", sessiontest.Await[llm.ReplyDone](s).Err, nil)
 	want(t, "sound", audio.PCMU.Duration(len(s.Sound())), time.Second)
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/pion/rtp"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/call/legtest"
 	"github.com/callengine/callengine/internal/line/media"
-	"github.com/callengine/callengine/internal/testkit/legtest"
 )
 
 type phone struct{ *Client }

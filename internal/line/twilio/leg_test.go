@@ -14,9 +14,9 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/call/legtest"
 	"github.com/callengine/callengine/internal/line/media"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/legtest"
 	"github.com/callengine/callengine/internal/testkit/twiliotest"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -56,10 +56,10 @@ func TestACascadeBorrowsAVoiceAndKeepsOpenAIsKeyFromOthers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := llmtest.Open(t, model)
+	s := sessiontest.Open(t, model)
 	s.Prepare(llm.Setup{Format: audio.PCMU, Voice: "cedar"})
 	s.Respond(llm.Prompt{})
-	if done := llmtest.Await[llm.ReplyDone](s); done.Err != nil || s.Said() != "Hello." {
+	if done := sessiontest.Await[llm.ReplyDone](s); done.Err != nil || s.Said() != "Hello." {
 		t.Fatalf("said %q, and ended as %+v", s.Said(), done)
 	}
 	if id := tone.Runs(audio.PCMU, s.Sound())[0].ID; id != tone.ForVoice("cedar") {

@@ -8,7 +8,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/testkit/geminitest"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -36,10 +36,10 @@ func TestGeminiTakesItsOwnKeyAndModel(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := llmtest.Open(t, model)
+	s := sessiontest.Open(t, model)
 	s.Prepare(llm.Setup{Format: audio.PCMU})
 	s.Respond(llm.Prompt{})
-	llmtest.Await[llm.Audio](s)
+	sessiontest.Await[llm.Audio](s)
 	if name := server.Asked()[0].Model; name != "models/gemini-3.8-live" {
 		t.Errorf("the model is %s", name)
 	}

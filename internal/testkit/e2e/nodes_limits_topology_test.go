@@ -14,7 +14,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/testkit/calltest"
-	"github.com/callengine/callengine/internal/testkit/llmtest"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 	"github.com/callengine/callengine/llm/openai"
 )
@@ -39,7 +39,7 @@ func TestTheEdgeOfAProvidersMessage(t *testing.T) {
 		defer provider.Close()
 		model := openai.New(openai.Config{URL: "ws://" + provider.Listener.Addr().String(), Model: "m", Warm: -1})
 		defer model.Close()
-		cause := fmt.Sprint(llmtest.Await[llm.Lost](llmtest.Open(t, model)).Err)
+		cause := fmt.Sprint(sessiontest.Await[llm.Lost](sessiontest.Open(t, model)).Err)
 		t.Log(cause)
 		return !strings.Contains(cause, "more than 32 MiB")
 	})

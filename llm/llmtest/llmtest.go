@@ -1,5 +1,6 @@
-// Package llmtest holds the tests that every [llm.Model] must pass, and helps a
-// provider write its own.
+// Package llmtest holds the tests that every [llm.Model] must pass.
+// They run in virtual time, so a model must reach its server in memory, as over
+// [net.Pipe], and not through a socket.
 package llmtest
 
 import (
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -48,10 +51,14 @@ type Knowledge struct {
 // Reply is speech, then a tool call; either may be missing.
 type Reply struct {
 	Text            string
-	Tone            int // the speech's sound, as an id of package tone
-	Length          time.Duration
+	Length          time.Duration // of the speech
 	Tool, Arguments string
 	Fail            bool // the reply fails, and the connection lives
+}
+
+// Sound is the speech that the server must send: a tone, which the tests listen for.
+func (r Reply) Sound(format audio.Format) []byte {
+	return tone.Make(format, sessiontest.AgentTone, r.Length)
 }
 
 // Run runs the contract's tests.
@@ -65,11 +72,10 @@ func Run(t *testing.T, provider Provider) {
 
 const (
 	callerTone = 15
-	agentTone  = 3
 	spoken     = "I was charged twice"
 )
 
-var hello = Reply{Text: "Hello there.", Tone: agentTone, Length: time.Second}
+var hello = Reply{Text: "Hello there.", Length: time.Second}
 
 // trial is one test of the contract.
 type trial struct {
@@ -93,17 +99,17 @@ func (t *trial) serve(replies ...Reply) {
 	}})
 }
 
-func (t *trial) open(setup llm.Setup) *Session {
-	s := Open(t.T, t.Model)
+func (t *trial) open(setup llm.Setup) *sessiontest.Session {
+	s := sessiontest.Open(t.T, t.Model)
 	s.Prepare(setup)
 	return s
 }
 
 // reply asks for a reply, waits for its end, and returns what it was made from.
-func (t *trial) reply(s *Session, prompt llm.Prompt) Knowledge {
+func (t *trial) reply(s *sessiontest.Session, prompt llm.Prompt) Knowledge {
 	t.Helper()
 	s.Respond(prompt)
-	if done := Await[llm.ReplyDone](s); done.Err != nil || done.Cancelled {
+	if done := sessiontest.Await[llm.ReplyDone](s); done.Err != nil || done.Cancelled {
 		t.Fatalf("the reply ended as %+v", done)
 	}
 	t.mu.Lock()
@@ -112,13 +118,13 @@ func (t *trial) reply(s *Session, prompt llm.Prompt) Knowledge {
 }
 
 // wantReplies checks the number of replies once all has gone quiet.
-func (t *trial) wantReplies(s *Session, want int) {
+func (t *trial) wantReplies(s *sessiontest.Session, want int) {
 	t.Helper()
 	time.Sleep(10 * time.Second)
-	if started, done := len(All[llm.ReplyStarted](s)), len(All[llm.ReplyDone](s)); started != want || done != want {
+	if started, done := len(sessiontest.All[llm.ReplyStarted](s)), len(sessiontest.All[llm.ReplyDone](s)); started != want || done != want {
 		t.Errorf("%d replies started and %d ended, want %d", started, done, want)
 	}
-	if problems, lost := All[llm.Problem](s), All[llm.Lost](s); len(problems)+len(lost) > 0 {
+	if problems, lost := sessiontest.All[llm.Problem](s), sessiontest.All[llm.Lost](s); len(problems)+len(lost) > 0 {
 		t.Errorf("problems %v, lost %v", problems, lost)
 	}
 }

@@ -1,4 +1,5 @@
-package llmtest
+// Package sessiontest drives one model session in a test, and keeps its events.
+package sessiontest
 
 import (
 	"fmt"
@@ -11,6 +12,9 @@ import (
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/llm"
 )
+
+// AgentTone is the sound of every reply in the contract of package llmtest.
+const AgentTone = 3
 
 // patience is how long Await waits. Under synctest it costs nothing.
 const patience = 30 * time.Second

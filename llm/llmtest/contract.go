@@ -10,6 +10,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
+	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -41,15 +42,15 @@ var (
 	question = llm.Item{ID: "m1", Role: llm.Caller, Text: "Where is my money?"}
 	farewell = llm.Item{ID: "m2", Role: llm.Agent, Speaker: "Front desk", Text: "Let me put you through."}
 	summary  = llm.Item{ID: "n1", Role: llm.Note, Text: "A summary by Front desk."}
-	speech   = Reply{Text: "One two three four five six seven eight nine ten.", Tone: agentTone, Length: 10 * time.Second}
+	speech   = Reply{Text: "One two three four five six seven eight nine ten.", Length: 10 * time.Second}
 )
 
 func readyAndQuiet(t *trial) {
 	t.serve()
 	s := t.open(setupWith(question))
-	Await[llm.Ready](s)
+	sessiontest.Await[llm.Ready](s)
 	s.Prepare(setupWith(question))
-	Await[llm.Ready](s)
+	sessiontest.Await[llm.Ready](s)
 	s.Play(audio.PCMU, tone.Silence, 2*time.Second)
 	t.wantReplies(s, 0)
 }
@@ -65,8 +66,8 @@ func speaksInEveryFormat(t *trial) {
 		if length := format.Duration(len(sound)); (length - hello.Length).Abs() > audio.FrameDuration {
 			t.Fatalf("%v: %v of speech, want %v", format, length, hello.Length)
 		}
-		if id := tone.Identify(format, sound[10*format.FrameSize():][:format.FrameSize()]); id != agentTone {
-			t.Errorf("%v: heard tone %d, want %d", format, id, agentTone)
+		if id := tone.Identify(format, sound[10*format.FrameSize():][:format.FrameSize()]); id != sessiontest.AgentTone {
+			t.Errorf("%v: heard tone %d, want %d", format, id, sessiontest.AgentTone)
 		}
 		if s.Said() != hello.Text {
 			t.Errorf("%v: said %q", format, s.Said())
@@ -140,7 +141,7 @@ func audioHistory(t *trial) {
 	s := t.open(setupWith(llm.Item{ID: "m1", Role: llm.Caller, Audio: tone.Make(audio.PCMU, callerTone, time.Second)}, farewell))
 	t.wantOnceInOrder(t.reply(s, llm.Prompt{}).Conversation, spoken, farewell.Text)
 	t.wantReplies(s, 1)
-	for _, transcript := range All[llm.Transcript](s) {
+	for _, transcript := range sessiontest.All[llm.Transcript](s) {
 		if transcript != (llm.Transcript{ItemID: "m1", Text: spoken}) {
 			t.Errorf("transcript %+v", transcript)
 		}
@@ -169,13 +170,13 @@ func spokenTurn(t *trial) {
 		s.Play(format, tone.Silence, 2*time.Second)
 		s.Play(format, callerTone, time.Second)
 		s.Play(format, tone.Silence, 2*time.Second)
-		started, stopped := Await[llm.SpeechStarted](s), Await[llm.SpeechStopped](s)
+		started, stopped := sessiontest.Await[llm.SpeechStarted](s), sessiontest.Await[llm.SpeechStopped](s)
 		if started.At < time.Second || started.At > 2*time.Second || stopped.At < 3*time.Second || stopped.At > 4*time.Second {
 			t.Errorf("%v: speech from 2s to 3s was put from %v to %v", format, started.At, stopped.At)
 		}
 		t.wantReplies(s, 1)
 		want := []llm.Transcript{{ItemID: started.ItemID, Text: spoken}}
-		if got := All[llm.Transcript](s); stopped.ItemID != started.ItemID || !slices.Equal(got, want) {
+		if got := sessiontest.All[llm.Transcript](s); stopped.ItemID != started.ItemID || !slices.Equal(got, want) {
 			t.Errorf("%v: %+v, %+v and %+v are not of one turn", format, started, stopped, got)
 		}
 	}
@@ -189,7 +190,7 @@ func catchesUp(t *trial) {
 		tone.Make(audio.PCMU, callerTone, time.Second),
 		tone.Make(audio.PCMU, tone.Silence, 2*time.Second),
 	))
-	if at := Await[llm.SpeechStarted](s).At; at < 56*time.Second || at > 57*time.Second {
+	if at := sessiontest.Await[llm.SpeechStarted](s).At; at < 56*time.Second || at > 57*time.Second {
 		t.Errorf("speech at 57s was put at %v", at)
 	}
 	t.wantReplies(s, 1)
@@ -204,14 +205,14 @@ func addedTurn(t *trial) {
 }
 
 func toolRound(t *trial) {
-	t.serve(Reply{Text: "One moment.", Tone: agentTone, Length: time.Second, Tool: "refund", Arguments: `{"amount":12}`})
+	t.serve(Reply{Text: "One moment.", Length: time.Second, Tool: "refund", Arguments: `{"amount":12}`})
 	s := t.open(setupWith(question))
 	s.Respond(llm.Prompt{})
-	started, called := Await[llm.ToolStarted](s), Await[llm.ToolCalled](s)
+	started, called := sessiontest.Await[llm.ToolStarted](s), sessiontest.Await[llm.ToolCalled](s)
 	if started.Name != "refund" || called != (llm.ToolCalled{CallID: started.CallID, Arguments: `{"amount":12}`}) {
 		t.Errorf("got %+v and %+v", started, called)
 	}
-	Await[llm.ReplyDone](s)
+	sessiontest.Await[llm.ReplyDone](s)
 	s.Answer(called.CallID, "paid back")
 	t.wantReplies(s, 1)
 	if k := t.reply(s, llm.Prompt{}); len(k.Results) != 1 || !strings.Contains(k.Results[0], "paid back") {
@@ -223,11 +224,11 @@ func bargeIn(t *trial) {
 	t.serve(speech)
 	s := t.open(setupWith(question))
 	s.Respond(llm.Prompt{})
-	Await[llm.Audio](s)
+	sessiontest.Await[llm.Audio](s)
 	s.Play(audio.PCMU, callerTone, time.Second)
 	s.Play(audio.PCMU, tone.Silence, 2*time.Second)
-	Await[llm.SpeechStarted](s)
-	if done := Await[llm.ReplyDone](s); !done.Cancelled || done.Err != nil {
+	sessiontest.Await[llm.SpeechStarted](s)
+	if done := sessiontest.Await[llm.ReplyDone](s); !done.Cancelled || done.Err != nil {
 		t.Errorf("the reply ended as %+v", done)
 	}
 	t.wantReplies(s, 2)
@@ -240,11 +241,11 @@ func cancels(t *trial) {
 		s.Cancel() // nothing to cancel yet
 		s.Respond(llm.Prompt{})
 		if started {
-			Await[llm.Audio](s)
+			sessiontest.Await[llm.Audio](s)
 		}
 		s.Cancel()
 		s.Respond(llm.Prompt{})
-		first, second := Await[llm.ReplyDone](s), Await[llm.ReplyDone](s)
+		first, second := sessiontest.Await[llm.ReplyDone](s), sessiontest.Await[llm.ReplyDone](s)
 		if !first.Cancelled || second.Cancelled || first.Err != nil || second.Err != nil {
 			t.Errorf("started %v: the replies ended as %+v and %+v", started, first, second)
 		}
@@ -257,7 +258,7 @@ func oneReplyAtATime(t *trial) {
 	s := t.open(setupWith(question))
 	s.Respond(llm.Prompt{})
 	s.Respond(llm.Prompt{})
-	Await[llm.Audio](s)
+	sessiontest.Await[llm.Audio](s)
 	s.Respond(llm.Prompt{})
 	t.wantReplies(s, 1)
 }
@@ -267,7 +268,7 @@ func cuts(t *trial) {
 	for _, heard := range []time.Duration{3 * time.Second, 0} {
 		s := t.open(setupWith(question))
 		t.reply(s, llm.Prompt{})
-		s.Cut(All[llm.Audio](s)[0].ItemID, heard)
+		s.Cut(sessiontest.All[llm.Audio](s)[0].ItemID, heard)
 		k := t.reply(s, llm.Prompt{})
 		if t.Cuts && (strings.Contains(k.Conversation, "One two") != (heard > 0) || strings.Contains(k.Conversation, "six")) {
 			t.Errorf("with %v heard, the model has:\n%s", heard, k.Conversation)
@@ -280,7 +281,7 @@ func failedReply(t *trial) {
 	t.serve(Reply{Fail: true})
 	s := t.open(setupWith(question))
 	s.Respond(llm.Prompt{})
-	if done := Await[llm.ReplyDone](s); done.Err == nil || errors.Is(done.Err, llm.ErrPermanent) {
+	if done := sessiontest.Await[llm.ReplyDone](s); done.Err == nil || errors.Is(done.Err, llm.ErrPermanent) {
 		t.Errorf("the reply ended as %+v", done)
 	}
 	t.reply(s, llm.Prompt{})
@@ -290,9 +291,9 @@ func dropped(t *trial) {
 	t.serve(speech)
 	s := t.open(setupWith(question))
 	s.Respond(llm.Prompt{})
-	Await[llm.Audio](s)
+	sessiontest.Await[llm.Audio](s)
 	t.Drop()
-	if lost := Await[llm.Lost](s); errors.Is(lost.Err, llm.ErrPermanent) {
+	if lost := sessiontest.Await[llm.Lost](s); errors.Is(lost.Err, llm.ErrPermanent) {
 		t.Errorf("a drop is not permanent: %v", lost.Err)
 	}
 	// The engine may not have heard yet. Order fails the test if these bring events.
@@ -306,7 +307,7 @@ func wrongKey(t *trial) {
 	t.Backend = t.Start(t.T, Script{WrongKey: true, Reply: func(Knowledge) Reply { return hello }})
 	s := t.open(setupWith(question))
 	s.Respond(llm.Prompt{})
-	if lost := Await[llm.Lost](s); !errors.Is(lost.Err, llm.ErrPermanent) || !strings.Contains(lost.Err.Error(), "key") {
+	if lost := sessiontest.Await[llm.Lost](s); !errors.Is(lost.Err, llm.ErrPermanent) || !strings.Contains(lost.Err.Error(), "key") {
 		t.Errorf("lost with %v", lost.Err)
 	}
 }
@@ -320,9 +321,9 @@ func closes(t *trial) {
 		time.Sleep(after)
 		synctest.Wait()
 		s.Close()
-		before := len(All[llm.Event](s))
+		before := len(sessiontest.All[llm.Event](s))
 		time.Sleep(10 * time.Second)
-		if late := All[llm.Event](s)[before:]; len(late) > 0 {
+		if late := sessiontest.All[llm.Event](s)[before:]; len(late) > 0 {
 			t.Errorf("closed after %v, it still sent %T", after, late[0])
 		}
 	}
