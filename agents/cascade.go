@@ -13,47 +13,55 @@ type Cascade struct {
 
 // Stage is an OpenAI-compatible server, and a model on it.
 type Stage struct {
-	URL       string // empty for OpenAI's
+	URL       string // the base of its routes, perhaps with a query; empty for OpenAI's
 	Model     string
 	APIKeyEnv string // empty for a server that is sent no key
+	Access
 }
 
 // stageRoutes are what users paste after a base URL.
 var stageRoutes = []string{"/audio/transcriptions", "/chat/completions", "/audio/speech"}
 
-func readCascade(m *Model, s *section) {
+func (l *loader) readCascade(m *Model, s *section) {
 	m.Cascade = &Cascade{
-		STT: readStage(s.require("stt", "the `url` and `model` that transcribe the caller")),
-		LLM: readStage(s.require("llm", "the `url` and `model` that write the replies")),
+		STT: l.readStage(s.require("stt", "the `url` and `model` that transcribe the caller"), transcriptionOptions),
+		LLM: l.readStage(s.require("llm", "the `url` and `model` that write the replies"), chatOptions),
 	}
 	m.Model = m.Cascade.LLM.Model
 	if tts := s.require("tts", "the `url` and `model` that speak, or the name of a realtime model"); !namesModel(tts) {
-		m.Cascade.TTS = readStage(tts)
+		m.Cascade.TTS = l.readStage(tts, speechOptions)
 	}
 }
 
 func namesModel(tts setting) bool { return tts.given() && tts.kind == scalarNode }
 
-func readStage(value setting) Stage {
+func (l *loader) readStage(value setting, reserved []reservation) Stage {
 	s := value.section("a stage of a cascade")
 	defer s.close()
 	address := s.get("url")
 	stage := Stage{
-		URL:   strings.TrimRight(readEndpoint(address, "https", "http"), "/"),
+		URL:   withoutRoute(readEndpoint(address, "https", "http")),
 		Model: readUntemplated(s.require("model", "the server's name for it"), ""),
 	}
-	for _, route := range stageRoutes {
-		stage.URL = strings.TrimSuffix(stage.URL, route)
-	}
-	if strings.ContainsAny(stage.URL, "?#") {
-		address.fail(codeValue, "a stage's `url` is the base of its routes, such as http://localhost:8000/v1; remove what follows ? or #")
+	if strings.Contains(stage.URL, "#") {
+		address.fail(codeValue, "a stage's `url` is the base of its routes, such as http://localhost:8000/v1; remove what follows #")
 	}
 	// OpenAI's key goes to nobody else unless the file says so.
 	if u, err := url.Parse(stage.URL); stage.URL == "" || err == nil && strings.EqualFold(u.Hostname(), "api.openai.com") {
 		stage.APIKeyEnv = "OPENAI_API_KEY"
 	}
-	stage.APIKeyEnv = readKeyVariable(s.get("api_key_env"), stage.APIKeyEnv)
+	stage.Access, stage.APIKeyEnv = l.readAccess(s, stage.APIKeyEnv, reserved)
 	return stage
+}
+
+// withoutRoute keeps the query, in which Azure takes its API's version.
+func withoutRoute(address string) string {
+	base, query, _ := strings.Cut(address, "?")
+	base = strings.TrimRight(base, "/")
+	for _, route := range stageRoutes {
+		base = strings.TrimSuffix(base, route)
+	}
+	return strings.TrimSuffix(base+"?"+query, "?")
 }
 
 // linkVoice runs once all models are known.

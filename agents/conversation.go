@@ -18,7 +18,7 @@ func readConversation(value setting) Policy {
 func (l *loader) readSummaries(value setting) *Stage {
 	var stage *Stage
 	if value.given() {
-		stage = new(readStage(value))
+		stage = new(l.readStage(value, chatOptions))
 	}
 	var reader *Agent
 	for _, a := range l.team.Agents {
@@ -31,7 +31,9 @@ func (l *loader) readSummaries(value setting) *Stage {
 		case m.Cascade != nil:
 			return &m.Cascade.LLM
 		case m.Provider == "openai" && m.URL == "":
-			return &Stage{Model: defaultSummaryModel, APIKeyEnv: m.APIKeyEnv}
+			access := m.Access
+			access.options = nil // those are a realtime session's
+			return &Stage{Model: defaultSummaryModel, APIKeyEnv: m.APIKeyEnv, Access: access}
 		case m.Provider != "scripted":
 			reader = a
 		}

@@ -62,6 +62,10 @@ type loader struct {
 	files    attachments
 	compiled compiled
 	index    index
+
+	// What the team sets for its agents.
+	turns     Turns
+	waitAudio *WaitAudio
 }
 
 func parse(name string, data []byte, open opener) (*Team, error) {

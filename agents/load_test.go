@@ -67,8 +67,8 @@ func TestFullTeam(t *testing.T) {
 	desk, billing, claims := team.Agents[0], team.Agent(" BILLING "), team.Agents[2]
 	same(t, "warnings", len(team.Warnings), 0)
 	same(t, "unknown agent", team.Agent("nobody") == nil, true)
-	same(t, "limits", team.Limits, Limits{10, 3 * time.Second, 150 * time.Millisecond, time.Second})
-	same(t, "model", *desk.Model, Model{"main", "openai", "gpt-realtime-2.1", "", "OPENAI_API_KEY", "gpt-transcribe", nil, claims.Model})
+	same(t, "limits", team.Limits, Limits{10, 3 * time.Second, 150 * time.Millisecond, time.Second, 20 * time.Second})
+	same(t, "model", *desk.Model, Model{"main", "openai", "gpt-realtime-2.1", "", "OPENAI_API_KEY", "gpt-transcribe", Access{}, nil, claims.Model})
 	same(t, "one voice", desk.Voices, map[string]string{"main": "marin", "spare": "marin"})
 	same(t, "voices", billing.Voices, map[string]string{"main": "cedar", "spare": "ash"})
 	same(t, "userdata", team.Userdata, map[string]Declaration{"account_id": {ReadOnly: true}, "card": {Sensitive: true}})
@@ -138,7 +138,7 @@ agents: [{name: 007, language: no, private: Yes, voice: Marin, gather: [{name: o
 		"zip": "01234", "phone": "+15550100", "no": "no", "day": "2026-12-25", "at": "12:30", "hex": "0x1F",
 		"id": json.Number("12345678901234567890123"), "price": json.Number("1.10"), "on": true, "quoted": "5", "tagged": "5",
 	})
-	same(t, "limits", team.Limits, Limits{8, 2 * time.Second, 0, time.Second})
+	same(t, "limits", team.Limits, Limits{8, 2 * time.Second, 0, time.Second, 20 * time.Second})
 	a := team.Entry
 	same(t, "agent", []any{a.Name, a.Language, a.Private, a.Voices["main"]}, []any{"007", "no", true, "marin"})
 	same(t, "enum", a.Gather[0].Schema()["enum"], []any{"yes", "no", "1"})

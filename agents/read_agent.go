@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ func (l *loader) readAgent(a *Agent, s *section) {
 	a.Greeting = l.readText(s.get("greeting"), here)
 	a.Knowledge = l.files.knowledge(s.get("knowledge"))
 	a.Private = s.get("private").boolean(false)
+	a.Turns = l.readAgentTurns(s.get("turns"))
+	a.WaitAudio = cmp.Or(l.files.waitAudio(s.get("wait_audio")), l.waitAudio)
 	a.Remote = readRemote(s)
 	a.Conversation = readConversation(s.get("conversation"))
 	if a.Gather = readFields(s.get("gather")); len(a.Gather) > 0 {

@@ -9,11 +9,12 @@ import (
 )
 
 // providers holds the reader of each provider's own keys.
-var providers = map[string]func(*Model, *section){
-	"cascade":  readCascade,
-	"gemini":   readGemini,
-	"openai":   readOpenAI,
-	"scripted": readScripted,
+var providers = map[string]func(*loader, *Model, *section){
+	"cascade":  (*loader).readCascade,
+	"gemini":   (*loader).readGemini,
+	"openai":   (*loader).readOpenAI,
+	"scripted": (*loader).readScripted,
+	"xai":      (*loader).readXAI,
 }
 
 const defaultTranscription = "gpt-transcribe"
@@ -34,7 +35,7 @@ func (l *loader) readModels(value setting) {
 		sections[m] = s
 		s.get("fallback")                                   // read below, once all models are known
 		if m.Provider = readProvider(s); m.Provider != "" { // else nobody knows which keys belong
-			providers[m.Provider](m, s)
+			providers[m.Provider](l, m, s)
 			s.close()
 		}
 		l.models.add(e.key, "model", m)
@@ -42,7 +43,7 @@ func (l *loader) readModels(value setting) {
 	}
 	if len(l.team.Models) == 0 {
 		m := &Model{Name: "main", Provider: "openai"}
-		readOpenAI(m, value.at("main", nil).section("a model"))
+		l.readOpenAI(m, value.at("main", nil).section("a model"))
 		l.models.add(value.at("models", &node{kind: scalarNode, text: m.Name}), "model", m)
 		l.team.Models = []*Model{m}
 	}
@@ -70,28 +71,35 @@ func (l *loader) linkFallback(m *Model, name setting) {
 	m.Fallback = next
 }
 
-func readOpenAI(m *Model, s *section) {
+func (l *loader) readOpenAI(m *Model, s *section) {
 	m.Model = readUntemplated(s.get("model"), "gpt-realtime-2.1")
 	m.URL = readEndpoint(s.get("url"), "wss", "ws")
-	m.APIKeyEnv = readKeyVariable(s.get("api_key_env"), "OPENAI_API_KEY")
+	m.Access, m.APIKeyEnv = l.readAccess(s, "OPENAI_API_KEY", realtimeOptions)
 	m.Transcription = readUntemplated(s.get("transcription"), defaultTranscription)
 }
 
-func readGemini(m *Model, s *section) {
+func (l *loader) readXAI(m *Model, s *section) {
+	m.Model = readUntemplated(s.get("model"), "grok-voice-latest")
+	m.URL = readEndpoint(s.get("url"), "wss", "ws")
+	m.Access, m.APIKeyEnv = l.readAccess(s, "XAI_API_KEY", realtimeOptions)
+	m.Transcription = readUntemplated(s.get("transcription"), "grok-transcribe")
+}
+
+func (l *loader) readGemini(m *Model, s *section) {
 	m.Model = readUntemplated(s.get("model"), "gemini-3.8-live")
 	m.URL = readEndpoint(s.get("url"), "wss", "ws")
-	m.APIKeyEnv = readKeyVariable(s.get("api_key_env"), "GEMINI_API_KEY")
+	m.Access, m.APIKeyEnv = l.readAccess(s, "GEMINI_API_KEY", geminiOptions)
 	if value := s.get("transcription"); value.given() {
 		value.warn(codeNoEffect, "Gemini transcribes the caller itself; remove `transcription`")
 	}
 }
 
 // readScripted takes openai's keys, so that changing one word tries a team without a key.
-func readScripted(m *Model, s *section) {
+func (l *loader) readScripted(m *Model, s *section) {
 	m.Model = readUntemplated(s.get("model"), "scripted")
 	m.Transcription = readUntemplated(s.get("transcription"), defaultTranscription)
-	readKeyVariable(s.get("api_key_env"), "")
-	for _, key := range []string{"url", "api_key_env"} {
+	l.readAccess(s, "", realtimeOptions)
+	for _, key := range []string{"url", "api_key_env", "api_key_file", "auth", "headers", "options"} {
 		if value := s.get(key); value.given() {
 			value.warn(codeNoEffect, "a scripted model runs inside the engine and has no use for `%s`; remove it, or change the provider", key)
 		}

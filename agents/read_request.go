@@ -45,10 +45,12 @@ func (l *loader) readURL(s setting, where site) template.URL {
 
 var headerNameSyntax = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
+func headerName(key setting) string { return http.CanonicalHeaderKey(strings.TrimSpace(key.text)) }
+
 func (l *loader) readHeaders(value setting, where site) map[string]template.Text {
 	headers := map[string]template.Text{}
 	for _, e := range value.entries() {
-		name := http.CanonicalHeaderKey(strings.TrimSpace(e.key.text))
+		name := headerName(e.key)
 		if !headerNameSyntax.MatchString(name) { // not quoted: `Authorization:Bearer key` lands here
 			e.key.fail(codeValue, "this is not a header's name; write `Name: value`, with a space after the colon")
 		} else if _, taken := headers[name]; taken {

@@ -36,6 +36,8 @@ func (l *loader) readTeam(root *node) {
 	l.team.Vars = readVars(top.get("vars"))
 	l.readModels(top.get("models"))
 	l.team.Limits = readLimits(top.get("limits"))
+	l.readTeamTurns(top.get("turns"))
+	l.waitAudio = l.files.waitAudio(top.get("wait_audio"))
 	l.team.Userdata = readUserdata(top.get("userdata"))
 	l.team.Memory = l.readMemory(top.get("memory"))
 	for i, a := range l.team.Agents {
@@ -89,6 +91,7 @@ func readLimits(value setting) Limits {
 		HandoffTimeout: s.get("handoff_timeout").duration(5*time.Second, time.Millisecond, 10*time.Minute),
 		HandoffPause:   s.get("handoff_pause").duration(150*time.Millisecond, 0, time.Minute),
 		TranscriptWait: s.get("transcript_wait").duration(time.Second, 0, time.Minute),
+		ModelWait:      s.get("model_wait").duration(20*time.Second, 0, 10*time.Minute),
 	}
 }
 

@@ -16,18 +16,25 @@ type site struct {
 	tool        *Tool
 	inOperation bool
 	inRequest   bool
+	inModel     bool // a model's headers, which no call fills
 	afterCall   bool
 	collected   []string // by the operations before this one
 	fieldsOf    *Agent   // a second agent whose fields may be meant
 }
 
 func (s site) roots() []string {
+	if s.inModel {
+		return []string{template.RootEnv, template.RootVars}
+	}
 	roots := []string{template.RootUserdata, template.RootVars, template.RootSystem}
 	if s.agent != nil {
 		roots = append(roots, template.RootFields, template.RootMemory)
 	}
+	if s.inOperation || s.tool != nil {
+		roots = append(roots, template.RootArgs)
+	}
 	if s.inOperation {
-		roots = append(roots, template.RootArgs, template.RootResult, template.RootStatus)
+		roots = append(roots, template.RootResult, template.RootStatus)
 	}
 	if s.afterCall {
 		roots = append(roots, template.RootRecord)
@@ -42,7 +49,7 @@ func (s site) roots() []string {
 var rootHomes = map[string]string{
 	template.RootFields:    "by an agent",
 	template.RootMemory:    "by an agent",
-	template.RootArgs:      "in operations and a tool's `reply`; keep the value with `set`",
+	template.RootArgs:      "in operations and a tool's `message` and `reply`; keep the value with `set`",
 	template.RootResult:    "in operations and a tool's `reply`; keep the value with `set`",
 	template.RootStatus:    "in operations and a tool's `reply`; keep the value with `set`",
 	template.RootCollected: "in the templates of an `http` operation, so that the digits reach nothing else",
@@ -181,6 +188,8 @@ func (l *loader) checkRefs(s setting, code string, refs []template.Ref, where si
 		case slices.Contains(roots, ref.Root):
 			l.checkPath(s, code, ref)
 			l.index.use(use{ref: ref, at: s.node, site: where})
+		case where.inModel:
+			s.fail(code, "%s cannot be read here: calls share a model's connections, so its headers read only `env` and `vars`", quote(ref.String()))
 		case rootHomes[ref.Root] != "":
 			s.fail(code, "%s can be read only %s", quote(ref.String()), rootHomes[ref.Root])
 		case len(ref.Path) == 0 && l.nearest(ref.Root, roots) == "" && code == codeExpression:

@@ -30,6 +30,9 @@ func (l *loader) readTool(item setting, a *Agent) *Tool {
 	}
 	t.Description = l.readText(s.get("description"), site{agent: a})
 	l.readParameters(t, s.get("parameters"))
+	t.Message = l.readText(s.get("message"), site{agent: a, tool: t})
+	t.MessageAudio = l.files.sound(s.get("message_audio"))
+	t.WaitAudio = l.files.waitAudio(s.get("wait_audio"))
 	inside := site{agent: a, tool: t, inOperation: true}
 	t.Operations = l.readOperations(s.get("operations"), inside)
 	t.Reply = l.readValue(s.get("reply"), inside)

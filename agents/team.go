@@ -16,6 +16,7 @@ type Team struct {
 	Models    []*Model
 	Vars      map[string]any
 	Limits    Limits
+	Detector  Detector
 	Userdata  map[string]Declaration
 	Memory    map[string]Memory
 	OnFailure []Operation // empty for the stored apology
@@ -34,16 +35,18 @@ type Model struct {
 	URL           string // empty for the provider's own
 	APIKeyEnv     string
 	Transcription string
-	Cascade       *Cascade // nil for other providers
-	Fallback      *Model   // chains never loop
+	Access
+	Cascade  *Cascade // nil for other providers
+	Fallback *Model   // chains never loop
 }
 
-// Limits bound the handoffs of a call.
+// Limits bound the handoffs of a call, and its waits.
 type Limits struct {
 	MaxHandoffs    int
 	HandoffTimeout time.Duration
 	HandoffPause   time.Duration
 	TranscriptWait time.Duration
+	ModelWait      time.Duration // how long a busy model is waited for
 }
 
 // Declaration says how a userdata key or a field is protected.
@@ -73,8 +76,10 @@ type Agent struct {
 	OnEnter      []Operation
 	Gather       []*Field
 	Private      bool
-	Remote       *Remote // nil unless another service does the agent's thinking
-	Conversation Policy  // what a new call is told of the caller's earlier ones; empty for nothing
+	Turns        Turns
+	WaitAudio    *WaitAudio // its own, else the team's; nil if neither names it
+	Remote       *Remote    // nil unless another service does the agent's thinking
+	Conversation Policy     // what a new call is told of the caller's earlier ones; empty for nothing
 }
 
 // Remote is an agent's `a2a`.

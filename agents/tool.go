@@ -24,6 +24,10 @@ type Tool struct {
 	Operations  []Operation
 	Reply       template.Value // zero for the last HTTP body
 
+	Message      template.Text // may read args
+	MessageAudio []byte        // audio.PCM24
+	WaitAudio    *WaitAudio    // nil unless the tool names it
+
 	schema *jsonschema.Schema // nil takes any object
 }
 

@@ -2,6 +2,7 @@ package template
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -64,6 +65,20 @@ func (r *Request) Build(s *Scope) (*http.Request, error) {
 		request.Host = host // net/http ignores the header
 	}
 	return request, nil
+}
+
+// FillHeader fills a header's value outside a call. Its errors quote no value.
+func (t Text) FillHeader(s *Scope, getenv func(string) string) (string, error) {
+	value, err := t.fill(func(r Ref) (any, error) {
+		if r.Root != RootEnv || len(r.Path) != 1 {
+			return r.Value(s), nil
+		}
+		if value := getenv(r.Path[0]); value != "" {
+			return value, nil
+		}
+		return nil, fmt.Errorf("the environment variable %s is not set", r.Path[0])
+	}, asText)
+	return oneLine(value), err
 }
 
 // oneLine turns control characters into spaces: a header has no way to escape them.
