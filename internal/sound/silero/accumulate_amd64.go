@@ -1,0 +1,5 @@
+package silero
+
+import "golang.org/x/sys/cpu"
+
+var vectors = cpu.X86.HasAVX2 && cpu.X86.HasFMA

@@ -1,0 +1,4 @@
+package silero
+
+// Every arm64 processor has NEON.
+var vectors = true
