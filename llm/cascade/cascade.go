@@ -1,6 +1,6 @@
 // Package cascade makes a speech-to-speech model of three OpenAI-compatible
-// routes: transcription, chat completions and speech. It finds the caller's
-// turns itself, and speaks each sentence as soon as it is written.
+// routes: transcription, chat completions and speech. It speaks each sentence as
+// soon as it is written, and finds the caller's turns unless the engine does.
 package cascade
 
 import (
@@ -56,7 +56,7 @@ func New(config Config) *Model {
 // Open starts a session.
 func (m *Model) Open(emit func(llm.Event)) llm.Session { return newSession(m, emit) }
 
-// Traits reports what a history may hold.
+// Traits reports what a history may hold, and that the engine may find the turns.
 func (m *Model) Traits() llm.Traits {
-	return llm.Traits{AudioHistory: true, HistoryLimit: historyLimit}
+	return llm.Traits{AudioHistory: true, HistoryLimit: historyLimit, Follows: true, Forgets: true, WordsFirst: true}
 }

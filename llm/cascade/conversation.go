@@ -20,10 +20,11 @@ type conversation struct {
 
 // entry is an item of the engine's, a caller's turn or a reply.
 type entry struct {
-	id    string
-	role  llm.Role
-	text  string
-	heard *transcription // in place of text
+	id        string
+	role      llm.Role
+	text      string
+	heard     *transcription // in place of text
+	committed bool           // it is a turn that this session heard
 
 	sentences []sentence // of a reply, in place of text
 	calls     []*toolCall
@@ -44,6 +45,27 @@ type toolCall struct {
 }
 
 func (c *conversation) add(e *entry) { c.own = append(c.own, e) }
+
+func (c *conversation) remove(e *entry) {
+	c.own = slices.DeleteFunc(c.own, func(other *entry) bool { return other == e })
+}
+
+func (c *conversation) find(id string) *entry {
+	return c.latest(func(e *entry) bool { return e.id == id })
+}
+
+func (c *conversation) lastTurn() *entry {
+	return c.latest(func(e *entry) bool { return e.committed })
+}
+
+func (c *conversation) latest(matches func(*entry) bool) *entry {
+	for _, e := range slices.Backward(c.own) {
+		if matches(e) {
+			return e
+		}
+	}
+	return nil
+}
 
 func (c *conversation) entries() []*entry { return slices.Concat(c.history, c.own) }
 
@@ -73,11 +95,8 @@ func (c *conversation) answer(callID, result string) {
 }
 
 func (c *conversation) cut(itemID string, heard time.Duration) {
-	for _, e := range slices.Backward(c.own) {
-		if e.id == itemID {
-			e.cutAt = &heard
-			return
-		}
+	if e := c.find(itemID); e != nil {
+		e.cutAt = &heard
 	}
 }
 

@@ -31,7 +31,7 @@ func (s *session) startReply(prompt llm.Prompt) {
 	if prompt.NoTools {
 		r.setup.Tools = nil // not every server heeds tool_choice
 	}
-	s.reply = r
+	s.reply, s.lastReply = r, r.entry
 	s.post(llm.ReplyStarted{})
 	go func() {
 		err := r.run(prompt.Cue)

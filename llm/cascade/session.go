@@ -3,12 +3,10 @@ package cascade
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/callengine/callengine/internal/sound/vad"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -25,16 +23,16 @@ type session struct {
 	end   context.CancelFunc
 	wake  chan struct{}
 
-	mu       sync.Mutex
-	waiting  []llm.Event
-	setup    llm.Setup
-	begun    bool // by Listen or Respond
-	talk     conversation
-	detector *vad.Detector
-	turnID   string
-	reply    *reply // being made
-	scribe   scribe
-	lastID   int
+	mu        sync.Mutex
+	waiting   []llm.Event
+	setup     llm.Setup
+	begun     bool // by Listen or Respond
+	talk      conversation
+	ear       ear
+	reply     *reply // being made
+	lastReply *entry
+	scribe    scribe
+	lastID    int
 }
 
 func newSession(model *Model, emit func(llm.Event)) *session {
@@ -107,8 +105,8 @@ func (s *session) newID(prefix string) string {
 func (s *session) Prepare(setup llm.Setup) {
 	s.locked(s.ctx, func() {
 		if !s.begun {
-			s.setup, s.detector = setup, vad.New(setup.Format, vad.Config{})
-			s.setup.History = nil
+			s.setup = setup
+			s.setup.History, s.ear = nil, s.newEar()
 		}
 		s.post(llm.Ready{})
 		s.replaceHistory(setup.History)
@@ -144,30 +142,9 @@ func (s *session) replaceHistory(items []llm.Item) {
 func (s *session) entryFor(item llm.Item) *entry {
 	e := &entry{id: item.ID, role: item.Role, text: item.Text}
 	if item.Text == "" && len(item.Audio) > 0 {
-		e.heard = s.transcribe(item.ID, item.Audio)
+		e.heard = s.transcribe(item.ID, item.Audio, nil)
 	}
 	return e
-}
-
-func (s *session) Listen(frames []byte) {
-	s.locked(s.ctx, func() {
-		s.begun = true
-		for frame := range slices.Chunk(frames, s.setup.Format.FrameSize()) {
-			switch s.detector.Hear(frame) {
-			case vad.Started:
-				start, _ := s.detector.Turn()
-				s.turnID = s.newID("turn-")
-				s.post(llm.SpeechStarted{ItemID: s.turnID, At: start})
-				s.cancelReply()
-			case vad.Stopped:
-				_, sound := s.detector.Turn()
-				s.post(llm.SpeechStopped{ItemID: s.turnID, At: s.detector.Heard()})
-				s.talk.add(s.entryFor(llm.Item{ID: s.turnID, Role: llm.Caller, Audio: sound}))
-				s.cancelReply() // one that was asked for during the turn has not heard it
-				s.startReply(llm.Prompt{})
-			}
-		}
-	})
 }
 
 func (s *session) Add(item llm.Item) {

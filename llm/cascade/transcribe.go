@@ -31,9 +31,10 @@ func newScribe() scribe { return scribe{slots: make(chan struct{}, transcription
 
 // transcription is the text of a caller's audio, once done is closed.
 type transcription struct {
-	text string
-	done chan struct{}
-	stop context.CancelFunc
+	before *transcription // the earlier part of a long turn
+	text   string         // with that of before
+	done   chan struct{}
+	stop   context.CancelFunc
 }
 
 func (t *transcription) finished() bool {
@@ -47,21 +48,25 @@ func (t *transcription) finished() bool {
 
 // transcribe loses the session if the server fails: the engine has kept the
 // sound, and gives it to the next session, so the caller need not say it again.
-func (s *session) transcribe(itemID string, sound []byte) *transcription {
+func (s *session) transcribe(itemID string, sound []byte, before *transcription) *transcription {
 	ctx, stop := context.WithCancel(s.ctx)
-	t := &transcription{done: make(chan struct{}), stop: stop}
+	t := &transcription{before: before, done: make(chan struct{}), stop: stop}
 	format, language := s.setup.Format, s.setup.Language
 	go func() {
 		defer stop()
 		text, err := s.model.stt.transcribe(ctx, s.scribe.slots, format, language, sound)
+		if before != nil {
+			<-before.done
+			text = strings.TrimSpace(before.text + " " + text)
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		defer close(t.done)
-		switch {
+		switch t.text = text; {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			t.text, s.scribe.refusals = text, 0
+			s.scribe.refusals = 0
 		case severityOf(err) == badRequest && s.scribe.refusals+1 < refusalLimit:
 			s.scribe.refusals++
 			s.post(llm.Problem{Err: err})

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/sound/vad"
+	"github.com/callengine/callengine/internal/model/ownturns"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -42,10 +42,11 @@ type conversation struct {
 	send   func(object)
 	emit   func(llm.Event)
 
-	detector *vad.Detector
-	padding  time.Duration // of silence after each turn
-	turn     callerTurn
-	turns    int
+	finder  *ownturns.Finder // nil if the engine finds the turns
+	backlog []turnStep       // of the engine's turns
+	gate    gate
+	padding time.Duration // of silence after each turn
+	turn    callerTurn
 
 	server      generation
 	request     *llm.Prompt // waits for a ghost to show itself
@@ -55,13 +56,18 @@ type conversation struct {
 	transcripts transcripts
 }
 
-func newConversation(format audio.Format, send func(object), emit func(llm.Event)) *conversation {
-	return &conversation{format: format, send: send, emit: emit, detector: vad.New(format, vad.Config{}), replies: replies{format: format, emit: emit}}
+func newConversation(setup llm.Setup, send func(object), emit func(llm.Event)) *conversation {
+	c := &conversation{format: setup.Format, send: send, emit: emit, gate: gate{emit: emit}}
+	if c.replies = (replies{format: c.format, emit: c.gate.pass}); !setup.EngineTurns {
+		c.replies.emit = emit
+		c.findOwnTurns()
+	}
+	return c
 }
 
 // tell sends what has been held back, and reports whether there was any.
 func (c *conversation) tell() bool {
-	message := c.untold.take(!c.told && c.turns == 0 && c.replies.count == 0)
+	message := c.untold.take(!c.told && c.turn.upstream == nil && c.replies.count == 0)
 	if message != nil {
 		c.told = true
 		c.send(message)
@@ -75,7 +81,9 @@ func (c *conversation) due() bool {
 }
 
 func (c *conversation) respond(prompt llm.Prompt) {
-	if c.replies.current == nil && !c.due() && !c.turn.open {
+	if c.finder == nil {
+		c.respondAsFollower(prompt)
+	} else if c.replies.current == nil && !c.due() && !c.turn.open {
 		c.request = &prompt
 		c.ask()
 	}
@@ -83,13 +91,10 @@ func (c *conversation) respond(prompt llm.Prompt) {
 
 func (c *conversation) ask() {
 	prompt := c.request
-	if prompt == nil || c.server.next.ghost {
+	if prompt == nil || c.server.next.ghost || c.turn.open {
 		return
 	}
-	c.untold.note(prompt.Cue)
-	if prompt.NoTools {
-		c.untold.note("Speak to the caller now. Call no tool in this reply.")
-	}
+	c.untold.shape(*prompt)
 	if !c.tell() {
 		c.untold.note("It is your turn to speak.")
 		c.tell()
@@ -98,6 +103,18 @@ func (c *conversation) ask() {
 }
 
 func (c *conversation) cancel() {
+	if c.gate.waiting {
+		c.replies.cut()
+		c.dropUnasked()
+		c.gate.open()
+	}
+	if c.finder != nil || c.gate.asked {
+		c.abandon()
+	}
+}
+
+// abandon ends the reply that is being made or is due, and drops what more comes of it.
+func (c *conversation) abandon() {
 	if c.due() {
 		c.replies.open()
 	}
@@ -133,7 +150,7 @@ func (c *conversation) receive(m *serverMessage) error {
 		if call := c.untold.expect(origin); c.output() {
 			c.replies.call(call)
 		} else {
-			call.response = object{"error": "The tool was not run, because the reply was interrupted."}
+			c.untold.refuse(call.id)
 		}
 	}
 	if len(m.ToolCall.FunctionCalls) > 0 {
@@ -150,11 +167,13 @@ func (c *conversation) receive(m *serverMessage) error {
 func (c *conversation) output() bool {
 	g := &c.server
 	if !g.flowing && !c.replies.finishing() {
-		if c.serverEndedTurn() {
-			c.endTurn()
+		answers := c.serverEndedTurn()
+		if answers && c.finder != nil {
+			c.endTurn(c.finder.EndEarly(), false)
 		}
-		*g = generation{flowing: true, unwanted: g.next.ghost || c.turn.open}
+		*g = generation{flowing: true, unwanted: g.next.ghost || c.turn.open && !answers}
 		if !g.unwanted {
+			c.dropUnasked()
 			c.transcripts.replyBegan()
 			if c.turn.earlyWords != "" {
 				c.replies.words(c.turn.earlyWords)
@@ -205,6 +224,11 @@ func (c *conversation) tick(now time.Time) time.Time {
 		}
 		*next = awaitedReply{}
 	}
+	if len(c.gate.held) > maxHeld {
+		c.abandon()
+		c.dropUnasked()
+	}
+	c.catchUp()
 	c.ask()
 
 	deadlines := []time.Time{c.transcripts.flush(now, c.emit), next.giveUpAt}

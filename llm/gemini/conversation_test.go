@@ -29,7 +29,7 @@ func newReplay(t *testing.T) *replay {
 	r := &replay{}
 	var order sessiontest.Order
 	_, _ = order.Check(llm.Connected{}), order.Check(llm.Ready{})
-	r.conversation = newConversation(audio.PCM24, func(m object) {
+	r.conversation = newConversation(llm.Setup{Format: audio.PCM24}, func(m object) {
 		data, _ := json.Marshal(m)
 		r.sent = append(r.sent, string(data))
 	}, func(event llm.Event) {

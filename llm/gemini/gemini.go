@@ -1,8 +1,8 @@
 // Package gemini speaks the Gemini Live API over WebSocket.
 //
-// Gemini reports no speech and names no turns, so a session finds the caller's
-// turns itself and tells Gemini where each starts and ends. Gemini cannot forget:
-// Cut has no effect, and a history is fixed once the conversation has begun.
+// Gemini reports no speech and names no turns, so a session tells Gemini where
+// each starts and ends, as the engine says or as it finds by itself. Gemini cannot
+// forget: Cut has no effect, and a history is fixed once the conversation has begun.
 package gemini
 
 import (
@@ -57,4 +57,6 @@ func (m *Model) Open(emit func(llm.Event)) llm.Session {
 
 // Traits reports what a history may hold. The limit leaves about half of the
 // model's context for the instructions and the rest of the call.
-func (m *Model) Traits() llm.Traits { return llm.Traits{LateUsage: true, HistoryLimit: 256 << 10} }
+func (m *Model) Traits() llm.Traits {
+	return llm.Traits{LateUsage: true, HistoryLimit: 256 << 10, Follows: true}
+}

@@ -83,6 +83,13 @@ func (s *session) Respond(prompt llm.Prompt) {
 	s.queue(len(prompt.Cue), true, func(c *conversation) { c.respond(prompt) })
 }
 
+func (s *session) Commit(itemID string, continues bool) {
+	s.queue(0, false, func(c *conversation) { c.follow(turnStep{itemID: itemID, continues: continues}) })
+}
+
+func (s *session) Clear()                    { s.queue(0, false, (*conversation).clear) }
+func (s *session) Forget(string)             {}
+func (s *session) Retract()                  { s.Cancel() }
 func (s *session) Cancel()                   { s.queue(0, false, (*conversation).cancel) }
 func (s *session) Cut(string, time.Duration) {}
 func (s *session) Close()                    { s.close() }
@@ -201,7 +208,7 @@ func (s *session) advance() (err error) {
 	for _, next := range s.takeSteps() {
 		if s.conversation == nil {
 			s.send(historyMessage(s.setup.History, s.setup.Retry))
-			s.conversation, s.setup = newConversation(s.setup.Format, s.send, s.emit), llm.Setup{}
+			s.conversation, s.setup = newConversation(s.setup, s.send, s.emit), llm.Setup{}
 			if s.model.endpoint.url != defaultURL { // Google heeds the signals, and would bill the silence
 				s.conversation.padding = turnPadding
 			}

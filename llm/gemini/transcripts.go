@@ -20,7 +20,8 @@ const (
 
 // heardTurn is a turn of the caller's whose text may yet grow.
 type heardTurn struct {
-	id        string
+	id        string // given at its end; none if it was cleared
+	continues bool   // the turn before
 	text      strings.Builder
 	finished  bool      // by Gemini's word, which not every model gives
 	followed  bool      // by a reply
@@ -30,13 +31,16 @@ type heardTurn struct {
 
 // transcripts joins fragments, which name no turn, into the text of the oldest
 // turn that is still open.
-type transcripts struct{ turns []*heardTurn }
+type transcripts struct {
+	turns []*heardTurn
+	last  string // the latest that was emitted
+}
 
-func (t *transcripts) start(id string) { t.turns = append(t.turns, &heardTurn{id: id}) }
+func (t *transcripts) start() { t.turns = append(t.turns, &heardTurn{}) }
 
-func (t *transcripts) stop(now time.Time) {
+func (t *transcripts) stop(id string, continues bool, now time.Time) {
 	last := t.turns[len(t.turns)-1]
-	last.stoppedAt, last.changedAt = now, now
+	last.id, last.continues, last.stoppedAt, last.changedAt = id, continues, now, now
 }
 
 func (t *transcripts) add(fragment transcription, now time.Time) {
@@ -72,7 +76,14 @@ func (t *transcripts) flush(now time.Time, emit func(llm.Event)) time.Time {
 		if now.Before(due) {
 			return due
 		}
-		emit(llm.Transcript{ItemID: turn.id, Text: strings.TrimSpace(turn.text.String())})
+		if turn.id == "" {
+			continue
+		}
+		if !turn.continues {
+			t.last = ""
+		}
+		t.last = strings.TrimSpace(t.last + " " + strings.TrimSpace(turn.text.String()))
+		emit(llm.Transcript{ItemID: turn.id, Text: t.last})
 	}
 	return time.Time{}
 }

@@ -1,17 +1,14 @@
 package gemini
 
 import (
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/internal/sound/vad"
-	"github.com/callengine/callengine/llm"
+	"github.com/callengine/callengine/internal/model/ownturns"
 )
 
 // A server may ignore the activity signals and find turns by itself, ending one
-// before the detector does, or after.
+// sooner than it is told to, or later.
 const (
 	// turnPadding is silence sent at once, for a server that wants more quiet. It
 	// goes within the activity: Google is reported to close on audio outside one.
@@ -20,42 +17,35 @@ const (
 	crossingTime = time.Second
 )
 
-// callerTurn is the caller's latest turn.
+// callerTurn is the caller's latest turn: an activity, to Gemini.
 type callerTurn struct {
 	open       bool
-	upstream   *audio.Converter
-	staleUntil time.Time // output before this answers something earlier
-	earlyWords string    // that came during it, ahead of their sound
+	upstream   *audio.Converter // nil before the first turn
+	staleUntil time.Time        // output before this answers something earlier
+	earlyWords string           // that came during it, ahead of their sound
 }
 
-func (c *conversation) turnID() string { return "turn_" + strconv.Itoa(c.turns) }
+func (c *conversation) findOwnTurns() {
+	c.finder = ownturns.New(c.format, c.emit, ownturns.Steps{Start: c.startTurn, Sound: c.sendSound, End: func(itemID string) {
+		c.pad()
+		c.tell()
+		c.endTurn(itemID, false)
+	}})
+}
 
 func (c *conversation) listen(frames []byte) {
-	for frame := range slices.Chunk(frames, c.format.FrameSize()) {
-		if !c.turn.open && c.detector.Pausing() {
-			c.detector.Stop() // the server has ended the turn, so further sound is a new one
-		}
-		switch change := c.detector.Hear(frame); {
-		case change == vad.Started:
-			c.startTurn()
-		case change == vad.Stopped && c.turn.open:
-			c.sendSound(frame)
-			c.pad()
-			c.tell()
-			c.endTurn()
-		case c.detector.Speaking():
-			c.sendSound(frame)
-		}
+	if c.finder != nil {
+		c.finder.Listen(frames)
+	} else {
+		c.follow(turnStep{sound: frames})
 	}
 }
 
 func (c *conversation) startTurn() {
-	c.turns++
-	at, sound := c.detector.Turn()
-	c.emit(llm.SpeechStarted{ItemID: c.turnID(), At: at})
-	c.transcripts.start(c.turnID())
+	c.transcripts.start()
 	owed := c.server.flowing || c.server.next.asked || c.replies.current != nil
 	c.replies.cut()
+	c.dropUnasked()
 	c.server.unwanted, c.server.next, c.request = c.server.flowing, awaitedReply{}, nil
 
 	c.turn = callerTurn{open: true, upstream: audio.NewConverter(c.format, inputFormat)}
@@ -63,7 +53,6 @@ func (c *conversation) startTurn() {
 		c.turn.staleUntil = time.Now().Add(crossingTime)
 	}
 	c.send(realtimeInput("activityStart", object{}))
-	c.sendSound(sound)
 }
 
 func (c *conversation) sendSound(sound []byte) {
@@ -78,15 +67,17 @@ func (c *conversation) pad() {
 	}
 }
 
-func (c *conversation) endTurn() {
-	c.emit(llm.SpeechStopped{ItemID: c.turnID(), At: c.detector.Heard()})
-	c.transcripts.stop(time.Now())
+// endTurn makes Gemini reply. A turn with no ID gets no transcript.
+func (c *conversation) endTurn(itemID string, continues bool) {
+	c.transcripts.stop(itemID, continues, time.Now())
 	c.send(realtimeInput("activityEnd", object{}))
 	c.turn.open = false
 	c.server.next = awaitedReply{asked: true}
 }
 
 // serverEndedTurn reports whether output that starts now answers the open turn.
+// The engine's turns go on regardless, so there it is believed only of a server
+// that is not Google's.
 func (c *conversation) serverEndedTurn() bool {
-	return c.turn.open && !time.Now().Before(c.turn.staleUntil)
+	return c.turn.open && !time.Now().Before(c.turn.staleUntil) && (c.finder != nil || c.padding > 0)
 }

@@ -37,6 +37,17 @@ func (u *untold) add(item llm.Item) {
 
 func (u *untold) note(text string) { u.add(llm.Item{Role: llm.Note, Text: text}) }
 
+func (u *untold) shape(prompt llm.Prompt) {
+	u.note(prompt.Cue)
+	if prompt.NoTools {
+		u.note("Speak to the caller now. Call no tool in this reply.")
+	}
+}
+
+func (u *untold) hasNews() bool {
+	return len(u.texts) > 0 || slices.ContainsFunc(u.calls, func(call *toolCall) bool { return call.response != nil })
+}
+
 func (u *untold) expect(origin functionCall) *toolCall {
 	u.count++
 	call := &toolCall{id: "call_" + strconv.Itoa(u.count), origin: origin, blocking: true}
@@ -51,6 +62,15 @@ func (u *untold) answer(id, result string) {
 			if json.Valid([]byte(result)) {
 				call.response["output"] = json.RawMessage(result)
 			}
+		}
+	}
+}
+
+// refuse answers a call that never reached the engine.
+func (u *untold) refuse(id string) {
+	for _, call := range u.calls {
+		if call.id == id {
+			call.response = object{"error": "The tool was not run, because the reply was interrupted."}
 		}
 	}
 }

@@ -33,7 +33,13 @@ func NewClient(transport http.RoundTripper, getenv func(name string) string) *Cl
 }
 
 // Wrap returns a model that is the given one, except for a setup with a Remote.
-func (c *Client) Wrap(lender llm.Model) llm.Model { return &model{Model: lender, client: c} }
+// One that is wrapped already stays as it is.
+func (c *Client) Wrap(lender llm.Model) llm.Model {
+	if _, wrapped := lender.(*model); wrapped {
+		return lender
+	}
+	return &model{Model: lender, client: c}
+}
 
 // join finds or starts the task of one visit to a remote agent.
 func (c *Client) join(remote *llm.Remote, s *session) (leave func()) {
@@ -108,6 +114,14 @@ func (f *fork) Prepare(setup llm.Setup) {
 	}
 	f.Session.Prepare(setup)
 }
+
+// The engine calls these only if the lender's traits say that it follows.
+
+func (f *fork) Commit(itemID string, continues bool) { f.follower().Commit(itemID, continues) }
+func (f *fork) Clear()                               { f.follower().Clear() }
+func (f *fork) Forget(itemID string)                 { f.follower().Forget(itemID) }
+func (f *fork) Retract()                             { f.follower().Retract() }
+func (f *fork) follower() llm.Follower               { return f.Session.(llm.Follower) }
 
 func (f *fork) route(event llm.Event) {
 	if s := f.remote.Load(); s != nil {

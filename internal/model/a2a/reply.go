@@ -41,7 +41,7 @@ func (s *session) step() {
 		s.earsReady, s.ready = false, true
 		s.post(llm.Ready{})
 	}
-	if !s.ready || !s.begun || s.held || s.callerSpeaking {
+	if !s.ready || !s.begun || s.held || s.callerSpeaking || s.unasked.any() && s.reply == nil && !s.owed {
 		return
 	}
 	if s.owed {

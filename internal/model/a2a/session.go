@@ -33,7 +33,9 @@ type session struct {
 
 	setup          llm.Setup
 	inbox          inbox
-	earsReady      bool // and the engine has not been told
+	unasked        unasked
+	lastTurn       string // the ID of the latest Commit
+	earsReady      bool   // and the engine has not been told
 	ready, begun   bool
 	lost           bool
 	callerSpeaking bool
@@ -109,7 +111,9 @@ func (s *session) hear(event llm.Event) {
 			s.wantReply()
 		case llm.Transcript:
 			s.post(event)
-			s.inbox.setText(event.ItemID, event.Text)
+			if !s.unasked.setText(event.ItemID, event.Text) {
+				s.inbox.setText(event.ItemID, event.Text)
+			}
 		case llm.ReplyStarted:
 			s.ears.Cancel()
 		case llm.ReplyDone:
@@ -131,7 +135,7 @@ func (s *session) Prepare(setup llm.Setup) {
 			return
 		}
 		s.setup, s.inbox.history = setup, setup.History
-		s.ears.Prepare(llm.Setup{Instructions: earsInstructions, Voice: setup.Voice, Language: setup.Language, Format: setup.Format})
+		s.ears.Prepare(llm.Setup{Instructions: earsInstructions, Voice: setup.Voice, Language: setup.Language, Format: setup.Format, EngineTurns: setup.EngineTurns})
 	})
 }
 
@@ -146,6 +150,7 @@ func (s *session) Listen(frames []byte) {
 	s.task.mu.Lock()
 	defer s.task.mu.Unlock()
 	s.begin()
+	s.unasked.open = s.setup.EngineTurns
 	s.ears.Listen(frames)
 }
 
@@ -166,6 +171,7 @@ func (s *session) Respond(prompt llm.Prompt) {
 	s.task.update(func() {
 		s.begin()
 		s.cue = prompt.Cue
+		s.unasked.moveTo(&s.inbox)
 		s.wantReply()
 	})
 }
