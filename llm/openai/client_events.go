@@ -10,11 +10,15 @@ import (
 )
 
 // Tags begin the ids that a session makes, so that an error shows what it is about.
+// The scripted model, which understands no speech, goes by them too.
 const (
-	tagItem  = "seed_"
-	tagSetup = "setup_"
-	tagReply = "reply_"
-	tagCut   = "cut_"
+	tagItem    = "seed_"
+	tagTurn    = "turn_"
+	tagMore    = "more_"
+	tagRetract = "retract_"
+	tagSetup   = "setup_"
+	tagReply   = "reply_"
+	tagCut     = "cut_"
 )
 
 // clientEvent is any event that a session sends, apart from the caller's audio.
@@ -70,6 +74,10 @@ func sessionConfig(setup llm.Setup, transcription string) object {
 		}
 		tools[i] = object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": tool.Parameters}
 	}
+	var detection object
+	if !setup.EngineTurns {
+		detection = object{"type": "server_vad", "create_response": true, "interrupt_response": true}
+	}
 	return object{
 		"type":              "realtime",
 		"instructions":      setup.Instructions,
@@ -80,7 +88,7 @@ func sessionConfig(setup llm.Setup, transcription string) object {
 			"input": object{
 				"format":         format,
 				"transcription":  transcriptionConfig(transcription, setup.Language),
-				"turn_detection": object{"type": "server_vad", "create_response": true, "interrupt_response": true},
+				"turn_detection": detection,
 			},
 			"output": output,
 		},

@@ -50,7 +50,7 @@ func knowledgeOf(c scripted.Context) llmtest.Knowledge {
 		case scripted.System:
 			k.Instructions += "\n" + item.Text
 			fallthrough
-		case scripted.User, scripted.Assistant:
+		case scripted.User, scripted.Assistant, scripted.ToolCall:
 			k.Conversation += item.Text + "\n"
 		}
 	}

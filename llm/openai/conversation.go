@@ -19,6 +19,7 @@ type conversation struct {
 	out     outbox
 	events  eventQueue
 	history history
+	turns   turns
 	replies replies
 	err     error
 
@@ -36,8 +37,9 @@ type conversation struct {
 
 func newConversation(transcription string) *conversation {
 	c := &conversation{transcription: transcription}
-	c.history = newHistory(&c.out)
-	c.replies = replies{out: &c.out, report: c.report}
+	c.turns = turns{out: &c.out, report: c.report}
+	c.history = newHistory(&c.out, &c.turns)
+	c.replies = replies{out: &c.out, report: c.report, spoken: spokenItems{out: &c.out}}
 	return c
 }
 
@@ -54,7 +56,6 @@ func (c *conversation) prepare(setup llm.Setup) {
 	}
 	c.history.replace(setup.History, c.live)
 	c.readyOwed = true
-	c.checkReady()
 }
 
 func (c *conversation) configure(setup llm.Setup) {
@@ -71,6 +72,10 @@ func (c *conversation) configure(setup llm.Setup) {
 	c.out.setFormat(setup.Format)
 	c.history.format, c.history.packAgents = setup.Format, setup.Retry
 	c.replies.format, c.replies.instructions = setup.Format, setup.Instructions
+	c.history.commits, c.replies.follows, c.out.batch = setup.EngineTurns, setup.EngineTurns, quietBatch
+	if setup.EngineTurns {
+		c.out.batch = followerBatch
+	}
 	if !bytes.Equal(config, c.config) {
 		c.config = config
 		c.updatesOwed++
@@ -93,6 +98,13 @@ func (c *conversation) listen(frames []byte) {
 	}
 }
 
+func (c *conversation) commit(itemID string, continues bool) {
+	if c.prepared() {
+		c.live = true
+		c.turns.commit(itemID, continues)
+	}
+}
+
 func (c *conversation) add(item llm.Item) {
 	if c.prepared() {
 		c.history.add(item)
@@ -101,7 +113,7 @@ func (c *conversation) add(item llm.Item) {
 
 func (c *conversation) answer(callID, result string) {
 	if c.prepared() {
-		c.out.send(clientEvent{Type: "conversation.item.create", Item: toolResult(callID, result)})
+		c.out.sendLast(clientEvent{Type: "conversation.item.create", Item: toolResult(callID, result)})
 	}
 }
 
@@ -109,6 +121,18 @@ func (c *conversation) respond(prompt llm.Prompt) {
 	if c.prepared() {
 		c.live = true
 		c.replies.request(prompt)
+	}
+}
+
+// advance follows each request and each server event, and sends what had to
+// wait for the server to name an item or end a response.
+func (c *conversation) advance() {
+	c.history.resume(c.live)
+	c.checkReady()
+	c.replies.advance(c.turns.settled() && !c.history.postponed)
+	if c.out.holding && c.replies.queued == nil {
+		c.out.release()
+		c.turns.onReleased()
 	}
 }
 
@@ -140,31 +164,38 @@ func (c *conversation) handle(event *serverEvent) {
 	switch event.Type {
 	case "session.updated":
 		c.updatesOwed = max(c.updatesOwed-1, 0)
-		c.checkReady()
 	case "conversation.item.added", "conversation.item.created", "conversation.item.done":
 		c.history.onCreated(event.Item.ID)
-		c.checkReady()
 	case "conversation.item.deleted":
 		c.history.onDeleted(event.ItemID)
-		c.checkReady()
 	case "input_audio_buffer.speech_started":
-		c.out.inTurn = true
+		c.out.batch = 0 // the server is waiting for the turn's end
 		c.report(llm.SpeechStarted{ItemID: event.ItemID, At: milliseconds(event.AudioStartMS)})
 	case "input_audio_buffer.speech_stopped":
-		c.out.inTurn = false
+		c.out.batch = quietBatch
 		c.report(llm.SpeechStopped{ItemID: event.ItemID, At: milliseconds(event.AudioEndMS)})
+	case "input_audio_buffer.committed":
+		c.turns.onCommitted(event.ItemID)
 	case "conversation.item.input_audio_transcription.completed":
-		c.report(llm.Transcript{ItemID: c.history.engineID(event.ItemID), Text: event.Transcript})
+		c.onTranscribed(event.ItemID, event.Transcript, nil)
 	case "conversation.item.input_audio_transcription.failed":
-		c.report(llm.Transcript{ItemID: c.history.engineID(event.ItemID)})
-		if event.Error.noSuchModel() && !c.toldTranscriber {
-			c.toldTranscriber = true
-			c.report(llm.Problem{Err: fmt.Errorf("transcription with %s fails: %w", c.transcription, event.Error.err())})
-		}
+		c.onTranscribed(event.ItemID, "", &event.Error)
 	case "error":
 		c.onError(&event.Error)
 	default:
 		c.replies.handle(event)
+	}
+}
+
+func (c *conversation) onTranscribed(itemID, text string, failure *serverError) {
+	if p := c.turns.find(itemID); p == nil {
+		c.report(llm.Transcript{ItemID: c.history.engineID(itemID), Text: text})
+	} else if c.turns.onTranscribed(p, text, failure != nil); p.turn.forgotten {
+		return
+	}
+	if failure != nil && failure.noSuchModel() && !c.toldTranscriber {
+		c.toldTranscriber = true
+		c.report(llm.Problem{Err: fmt.Errorf("transcription with %s fails: %w", c.transcription, failure.err())})
 	}
 }
 
@@ -180,10 +211,12 @@ func (c *conversation) onError(e *serverError) {
 		c.err = fmt.Errorf("the server refused a correction of the history: %w", e.err())
 	case e.answers(tagReply):
 		c.replies.onRefused(e.err())
+	case e.refusesCommit():
+		c.turns.onCommitted("")
+		c.report(llm.Problem{Err: e.err()})
+	case e.EventID == "" && !e.aboutAnItem():
+		c.replies.onDoubt(e.err())
 	default:
-		if e.EventID == "" {
-			c.replies.doubtRequest()
-		}
 		c.report(llm.Problem{Err: e.err()})
 	}
 }

@@ -28,10 +28,12 @@ func (c *conversation) hear(messages ...string) {
 	for _, message := range messages {
 		event.parse([]byte(message))
 		c.handle(&event)
+		c.advance()
 	}
 }
 
 func (c *conversation) takeEvents() (events []llm.Event) {
+	c.advance()
 	c.events.flushTo(func(ready ...llm.Event) { events = append(events, ready...) })
 	return events
 }
@@ -62,6 +64,7 @@ func prepared(history ...llm.Item) *conversation {
 func requested() *conversation {
 	c := prepared()
 	c.respond(llm.Prompt{})
+	c.advance()
 	c.hear(updated)
 	c.drain()
 	return c
@@ -163,7 +166,7 @@ func FuzzServerEvents(f *testing.F) {
 			case "c":
 				c.replies.cancel()
 			case "t":
-				c.replies.cut("i1", time.Millisecond)
+				c.replies.spoken.cut("i1", time.Millisecond)
 			case "p":
 				c.prepare(llm.Setup{Format: audio.PCM16})
 			default:

@@ -26,7 +26,9 @@ const (
 // the engine's, and an item that is made again must not reuse a deleted id.
 type history struct {
 	out        *outbox
+	turns      *turns
 	format     audio.Format
+	commits    bool // the server detects no turns, so audio can go through its input buffer
 	packAgents bool // some servers answer in text once they hold an assistant item
 
 	entries  []entry
@@ -34,13 +36,24 @@ type history struct {
 	audioIDs map[string]string // the server's id of an audio item → the engine's
 	creating map[string]bool   // the server's ids, until acknowledged
 	deleting map[string]bool
+
+	postponed bool       // a change needs the id of a commit that is not yet acknowledged
+	wanted    []llm.Item // if postponed
 }
 
 // entry is one item on the server.
 type entry struct {
 	id     string
 	holds  []fingerprint
-	spoken bool // it is an assistant item
+	spoken bool  // it is an assistant item
+	commit *part // if it was made by one, which then has the server's id
+}
+
+func (e entry) serverID() string {
+	if e.commit != nil {
+		return e.commit.id
+	}
+	return e.id
 }
 
 // fingerprint tells whether an item has changed, without keeping any of it.
@@ -57,8 +70,8 @@ func fingerprintOf(item llm.Item) fingerprint {
 	return fingerprint(maphash.Comparable(printSeed, parts{item.ID, item.Speaker, item.Text, item.Role, maphash.Bytes(printSeed, item.Audio)}))
 }
 
-func newHistory(out *outbox) history {
-	return history{out: out, audioIDs: map[string]string{}, creating: map[string]bool{}, deleting: map[string]bool{}}
+func newHistory(out *outbox, turns *turns) history {
+	return history{out: out, turns: turns, audioIDs: map[string]string{}, creating: map[string]bool{}, deleting: map[string]bool{}}
 }
 
 // step is a stretch of the new history: an entry that stays, or items to send.
@@ -72,6 +85,11 @@ type step struct {
 // live session the server has items of its own, which stay at the end.
 func (h *history) replace(items []llm.Item, live bool) {
 	steps := h.plan(slices.DeleteFunc(slices.Clone(items), isBlank))
+	appends := !live && !h.followed
+	if h.postponed, h.wanted = h.unnamed() && !h.onlyAdds(steps, appends), nil; h.postponed {
+		h.wanted = slices.Clone(items)
+		return
+	}
 
 	kept := map[string]bool{}
 	for _, s := range steps {
@@ -81,8 +99,8 @@ func (h *history) replace(items []llm.Item, live bool) {
 	}
 	for _, e := range h.entries {
 		if !kept[e.id] {
-			h.deleting[e.id] = true
-			h.out.send(clientEvent{Type: "conversation.item.delete", EventID: h.out.newID(tagSetup), ItemID: e.id})
+			h.deleting[e.serverID()] = true
+			h.out.deleteItem(tagSetup, e.serverID())
 		}
 	}
 
@@ -93,15 +111,38 @@ func (h *history) replace(items []llm.Item, live bool) {
 			entries = append(entries, *s.kept)
 			keptAhead--
 		} else {
-			if keptAhead == 0 && !live && !h.followed {
+			if keptAhead == 0 && appends {
 				previous = "" // append
 			}
-			entries = append(entries, h.create(s, previous))
-			h.creating[entries[len(entries)-1].id] = true
+			e := h.create(s, previous)
+			if entries = append(entries, e); e.commit == nil {
+				h.creating[e.id] = true
+			}
 		}
-		previous = entries[len(entries)-1].id
+		previous = entries[len(entries)-1].serverID()
 	}
 	h.entries = entries
+}
+
+// resume makes a postponed change as soon as it can.
+func (h *history) resume(live bool) {
+	if h.postponed && !h.unnamed() {
+		h.replace(h.wanted, live)
+	}
+}
+
+func (h *history) unnamed() bool {
+	return slices.ContainsFunc(h.entries, func(e entry) bool { return e.commit != nil && h.turns.awaits(e.commit) })
+}
+
+// onlyAdds reports whether steps can be taken without naming any entry.
+func (h *history) onlyAdds(steps []step, appends bool) bool {
+	for i := range h.entries {
+		if i == len(steps) || steps[i].kept != &h.entries[i] {
+			return false
+		}
+	}
+	return appends || len(steps) == len(h.entries)
 }
 
 // plan keeps each entry whose items are unchanged and still in order.
@@ -182,16 +223,25 @@ func (h *history) create(s step, previous string) entry {
 	case s.packed:
 		message = textMessage(e.id, llm.Caller, quote.Conversation(s.items))
 	case len(first.Audio) > 0:
-		h.audioIDs[e.id] = first.ID
 		sound := first.Audio
 		if wire := wireFormat(h.format); wire != h.format {
 			sound = audio.NewConverter(h.format, wire).Convert(nil, sound)
 		}
+		if h.commits && previous == "" && !h.out.hasAudio() {
+			e.commit = h.turns.seed(first.ID, sound)
+			return e
+		}
+		h.audioIDs[e.id] = first.ID
 		message = audioMessage(e.id, sound)
 	default:
 		message = textMessage(e.id, first.Role, first.Text)
 	}
-	h.out.send(clientEvent{Type: "conversation.item.create", EventID: h.out.newID(tagSetup), PreviousItemID: previous, Item: message})
+	event := clientEvent{Type: "conversation.item.create", EventID: h.out.newID(tagSetup), PreviousItemID: previous, Item: message}
+	if previous == "" {
+		h.out.sendLast(event)
+	} else {
+		h.out.send(event)
+	}
 	return e
 }
 
@@ -199,7 +249,8 @@ func isBlank(item llm.Item) bool { return len(item.Audio) == 0 && strings.TrimSp
 
 func (h *history) onCreated(id string) { delete(h.creating, id) }
 func (h *history) onDeleted(id string) { delete(h.deleting, id) }
-func (h *history) acknowledged() bool  { return len(h.creating)+len(h.deleting) == 0 }
+
+func (h *history) acknowledged() bool { return len(h.creating)+len(h.deleting) == 0 && !h.unnamed() }
 
 // engineID returns the id by which the engine knows a transcribed item.
 func (h *history) engineID(id string) string {

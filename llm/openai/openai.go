@@ -69,7 +69,7 @@ func (m *Model) Traits() llm.Traits {
 	if strings.HasPrefix(m.endpoint.model, "gpt-realtime-2.") {
 		limit = 256 << 10
 	}
-	return llm.Traits{AudioHistory: true, HistoryLimit: limit}
+	return llm.Traits{AudioHistory: true, HistoryLimit: limit, Follows: true, Forgets: true}
 }
 
 // Close closes the idle connections and keeps no more. Sessions go on.

@@ -2,34 +2,32 @@ package openai
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"time"
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/llm"
 )
 
-// maxRemembered is how many spoken items can be cut, and how many tool calls
-// one reply may make.
+// maxRemembered is how many spoken items can be cut, how many turns forgotten,
+// and how many items one reply may make.
 const maxRemembered = 256
 
-var errNoSound = errors.New("the model answered in text, with no audio")
-
-// replies asks for responses, follows them and cuts them. The server allows one
-// at a time, and starts them by itself as well.
+// replies asks for responses, follows them and stops them. The server allows
+// one at a time, and starts them by itself as well unless the engine has the turns.
 type replies struct {
 	out          *outbox
 	report       func(llm.Event)
+	spoken       spokenItems
 	format       audio.Format
 	instructions string
+	follows      bool // the engine has the turns
 
-	requested bool // response.create was sent, and no response has started since
+	queued    *llm.Prompt // waits for a stopped reply to end, and for what must be deleted first
+	withdrawn int         // queued requests that were stopped, and are owed their events
+	requested bool        // response.create was sent, and no response has started since
 	current   *reply
+	last      *reply // has ended, and no other has been asked for
 	stopping  stopping
-	queued    *llm.Prompt // waits for a cancelled reply to end
-	spoken    []*spokenItem
+	retracted bool // the current or requested reply
 }
 
 // stopping is how far the cancelling of the current or requested reply has come.
@@ -42,47 +40,61 @@ const (
 	stopSent
 )
 
-// reply is a response in progress.
-type reply struct {
-	id             string
-	finished       map[string]bool // by call id, for each tool call that has started
-	hasSound, text bool
-	called         bool
-}
-
-// spokenItem is a message of the model's.
-type spokenItem struct {
-	id        string
-	reply     *reply
-	converter *audio.Converter
-	size      int  // bytes of audio that the server holds
-	hasWords  bool // some of its transcript has been reported
-	whole     bool // the server's text goes no further than its audio
-	cut       bool
-	heard     time.Duration // if cut
-}
-
 func (r *replies) busy() bool { return r.requested || r.current != nil }
 
+// request leaves the sending to advance.
 func (r *replies) request(prompt llm.Prompt) {
-	switch {
-	case !r.busy():
-		r.requested = true
-		r.out.send(clientEvent{Type: "response.create", EventID: r.out.newID(tagReply), Response: responseConfig(r.instructions, prompt)})
-	case r.stopping != notStopping:
-		r.queued = &prompt
+	if r.busy() && r.stopping == notStopping {
+		return
+	}
+	if r.queued == nil && r.follows {
+		r.out.hold()
+	}
+	r.queued, r.last = &prompt, nil
+}
+
+// advance sends a request that need wait no longer. settled says that the
+// conversation is as the engine has asked.
+func (r *replies) advance(settled bool) {
+	if r.busy() {
+		return
+	}
+	for ; r.withdrawn > 0; r.withdrawn-- {
+		r.report(llm.ReplyStarted{})
+		r.report(llm.ReplyDone{Cancelled: true})
+	}
+	if r.queued != nil && settled {
+		r.out.send(clientEvent{Type: "response.create", EventID: r.out.newID(tagReply), Response: responseConfig(r.instructions, *r.queued)})
+		r.queued, r.requested = nil, true
 	}
 }
 
 func (r *replies) cancel() {
+	if r.queued != nil && r.follows {
+		r.withdrawn++
+	}
 	r.queued = nil
 	if r.busy() && r.stopping == notStopping {
 		r.sendCancel()
 	}
 }
 
+func (r *replies) retract() {
+	switch {
+	case r.queued != nil || r.withdrawn > 0: // the server has not heard of it
+	case r.busy():
+		r.retracted = true
+	case r.last != nil:
+		r.spoken.remove(r.last)
+	}
+	r.cancel()
+}
+
 func (r *replies) sendCancel() {
 	event := clientEvent{Type: "response.cancel"}
+	if r.retracted {
+		event.EventID = r.out.newID(tagRetract)
+	}
 	r.stopping = stopBlind
 	if r.current != nil {
 		r.stopping, event.ResponseID = stopSent, r.current.id
@@ -92,11 +104,7 @@ func (r *replies) sendCancel() {
 
 // becomeIdle follows the end of a reply, or of a request that came to nothing.
 func (r *replies) becomeIdle() {
-	queued := r.queued
-	r.requested, r.current, r.stopping, r.queued = false, nil, notStopping, nil
-	if queued != nil {
-		r.request(*queued)
-	}
+	r.requested, r.current, r.stopping, r.retracted = false, nil, notStopping, false
 }
 
 // onRace deals with an error that only says that the server moved first, and
@@ -131,12 +139,17 @@ func (r *replies) onRefused(err error) {
 	r.becomeIdle()
 }
 
-// doubtRequest follows an error that may have been about response.create. To
-// wait for a response that never comes would leave the session mute for good.
-func (r *replies) doubtRequest() {
+// onDoubt follows an error that may have been about response.create. To wait
+// for a response that never comes would leave the session mute for good.
+func (r *replies) onDoubt(err error) {
+	if r.follows { // whose engine counts on an end to each request
+		r.onRefused(err)
+		return
+	}
 	if r.requested {
 		r.becomeIdle()
 	}
+	r.report(llm.Problem{Err: err})
 }
 
 func (r *replies) handle(event *serverEvent) {
@@ -144,28 +157,29 @@ func (r *replies) handle(event *serverEvent) {
 		r.start(event.Response.ID)
 		return
 	}
-	if id := cmp.Or(event.ResponseID, event.Response.ID); r.current == nil || id != "" && id != r.current.id {
+	reply := r.current
+	if id := cmp.Or(event.ResponseID, event.Response.ID); reply == nil || id != "" && id != reply.id {
 		return
 	}
+	item := func() *spokenItem { return r.spoken.of(reply, event.ItemID, r.format) }
 	switch event.Type {
 	case audioDelta:
-		r.onAudio(r.item(event.ItemID), event.audio)
+		reply.onAudio(item(), event.audio)
 	case "response.output_audio_transcript.delta":
-		r.onWords(r.item(event.ItemID), event.Delta)
+		reply.onWords(item(), event.Delta)
 	case "response.output_audio_transcript.done":
-		if item := r.item(event.ItemID); !item.hasWords {
-			r.onWords(item, event.Transcript)
+		if !item().hasWords {
+			reply.onWords(item(), event.Transcript)
 		}
 	case "response.output_text.delta", "response.output_text.done":
-		r.current.text = r.current.text || event.Delta != "" || event.Text != ""
-		r.item(event.ItemID).cut = true // nobody will hear it
+		reply.text = reply.text || event.Delta != "" || event.Text != ""
+		item().cut = true // nobody will hear it
 	case "response.output_item.added":
-		r.onToolCall(event.Item, false)
+		reply.onItem(event.Item, false)
 	case "response.output_item.done":
-		r.onToolCall(event.Item, event.Item.Status == "completed")
+		reply.onItem(event.Item, event.Item.Status == "completed")
 	case "response.done":
 		r.finish(&event.Response)
-		r.becomeIdle()
 	}
 }
 
@@ -173,125 +187,29 @@ func (r *replies) start(id string) {
 	if r.current != nil {
 		// The server has moved on without closing the last response.
 		r.finish(&response{Status: "cancelled"})
-		r.stopping, r.queued = notStopping, nil
+		r.queued = nil
 	}
-	r.requested, r.current = false, &reply{id: id, finished: map[string]bool{}}
+	r.requested, r.last = false, nil
+	r.current = &reply{id: id, finished: map[string]bool{}, report: func(event llm.Event) {
+		if !r.retracted {
+			r.report(event)
+		}
+	}}
 	r.report(llm.ReplyStarted{})
 	if r.stopping == stopMissed {
 		r.sendCancel()
 	}
 }
 
-func (r *replies) find(id string) *spokenItem {
-	for _, item := range slices.Backward(r.spoken) {
-		if item.id == id {
-			return item
-		}
-	}
-	return nil
-}
-
-// item returns a message of the current reply, which may be new.
-func (r *replies) item(id string) *spokenItem {
-	if item := r.find(id); item != nil && item.reply == r.current {
-		return item
-	}
-	item := &spokenItem{id: id, reply: r.current}
-	if wire := wireFormat(r.format); wire != r.format {
-		item.converter = audio.NewConverter(wire, r.format)
-	}
-	if len(r.spoken) == maxRemembered {
-		r.spoken = slices.Delete(r.spoken, 0, 1)
-	}
-	r.spoken = append(r.spoken, item)
-	return item
-}
-
-func (r *replies) onAudio(item *spokenItem, data []byte) {
-	item.size += len(data)
-	if item.converter != nil {
-		data = item.converter.Convert(make([]byte, 0, len(data)), data)
-	}
-	if len(data) > 0 {
-		r.current.hasSound = true
-		r.report(llm.Audio{ItemID: item.id, Data: data})
-	}
-}
-
-func (r *replies) onWords(item *spokenItem, text string) {
-	if text != "" {
-		item.hasWords, r.current.text = true, true
-		r.report(llm.Words{ItemID: item.id, Text: text})
-	}
-}
-
-func (r *replies) onToolCall(item serverItem, completed bool) {
-	finished, started := r.current.finished[item.CallID]
-	if item.Type != "function_call" || item.Name == "" || finished || !started && len(r.current.finished) == maxRemembered {
-		return
-	}
-	r.current.finished[item.CallID] = completed
-	if !started {
-		r.report(llm.ToolStarted{CallID: item.CallID, Name: item.Name})
-	}
-	if completed {
-		r.current.called = true
-		r.report(llm.ToolCalled{CallID: item.CallID, Arguments: item.Arguments})
-	}
-}
-
 func (r *replies) finish(response *response) {
-	for _, item := range response.Output {
-		r.onToolCall(item, item.Status == "completed")
+	r.report(r.current.outcome(response, r.stopping != notStopping))
+	if r.retracted {
+		r.spoken.remove(r.current)
+	} else {
+		r.spoken.end(r.current, response.Status == "completed")
 	}
-	done := llm.ReplyDone{Cancelled: response.Status == "cancelled" || r.stopping != notStopping, Usage: response.Usage.tokens()}
-	switch details := response.StatusDetails; {
-	case response.Status == "failed":
-		done.Err = fmt.Errorf("the reply failed: %w", details.Error.err())
-	case done.Cancelled || r.current.hasSound || r.current.called:
-	case r.current.text:
-		done.Err = errNoSound
-	case response.Status == "incomplete":
-		done.Err = fmt.Errorf("the reply ended before it began (%s)", cmp.Or(details.Reason, "no reason given"))
+	if r.queued == nil && r.withdrawn == 0 {
+		r.last = r.current
 	}
-	r.report(done)
-
-	for _, item := range slices.Clone(r.spoken) {
-		if item.reply == r.current {
-			item.reply, item.converter, item.whole = nil, nil, response.Status == "completed"
-			if item.cut {
-				r.sendCut(item)
-			}
-		}
-	}
-}
-
-// cut waits for the item's response to end: a truncate sent earlier cuts the
-// audio but leaves the model believing that it said every word.
-func (r *replies) cut(id string, heard time.Duration) {
-	item := r.find(id)
-	if item == nil || item.cut && heard >= item.heard {
-		return
-	}
-	item.cut, item.heard = true, heard
-	if item.reply == nil {
-		r.sendCut(item)
-	}
-}
-
-func (r *replies) sendCut(item *spokenItem) {
-	wire := wireFormat(r.format)
-	length := wire.Duration(item.size).Truncate(time.Millisecond)
-	end := min(item.heard.Truncate(time.Millisecond), length)
-	switch {
-	case end <= 0:
-		r.spoken = slices.DeleteFunc(r.spoken, func(other *spokenItem) bool { return other == item })
-		r.out.send(clientEvent{Type: "conversation.item.delete", EventID: r.out.newID(tagCut), ItemID: item.id})
-	case end < length || !item.whole:
-		item.size, item.whole = wire.Size(end), true
-		r.out.send(clientEvent{
-			Type: "conversation.item.truncate", EventID: r.out.newID(tagCut),
-			ItemID: item.id, ContentIndex: new(0), AudioEndMS: end.Milliseconds(),
-		})
-	}
+	r.becomeIdle()
 }

@@ -116,6 +116,16 @@ func (e *serverError) itemGone() bool {
 	return e.is("item_delete_invalid_item_id") || e.is("item_truncate_invalid_item_id")
 }
 
+// aboutAnItem is true of the errors that name no event, and are known not to
+// refuse a response.
+func (e *serverError) aboutAnItem() bool {
+	return e.is("invalid_tool_call_id") || e.is("unsupported_content_type") || e.is("invalid_value")
+}
+
+func (e *serverError) refusesCommit() bool {
+	return e.is("input_audio_buffer_commit_empty") || e.answers(tagTurn) || e.answers(tagMore)
+}
+
 func (e *serverError) noSuchModel() bool {
 	return e.is("DeploymentNotFound") || e.is("model_not_found")
 }

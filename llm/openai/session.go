@@ -52,10 +52,17 @@ func (s *session) Respond(prompt llm.Prompt)    { s.change(func() { s.talk.respo
 func (s *session) Cancel()                      { s.change(s.talk.replies.cancel) }
 
 func (s *session) Cut(itemID string, heard time.Duration) {
-	s.change(func() { s.talk.replies.cut(itemID, heard) })
+	s.change(func() { s.talk.replies.spoken.cut(itemID, heard) })
 }
 
-func (s *session) Close() { s.box.Close() }
+func (s *session) Commit(itemID string, continues bool) {
+	s.change(func() { s.talk.commit(itemID, continues) })
+}
+
+func (s *session) Clear()               { s.change(s.talk.out.clear) }
+func (s *session) Forget(itemID string) { s.change(func() { s.talk.turns.forget(itemID) }) }
+func (s *session) Retract()             { s.change(s.talk.replies.retract) }
+func (s *session) Close()               { s.box.Close() }
 
 // change runs f under the lock, and passes on its effects.
 func (s *session) change(f func()) {
@@ -70,6 +77,7 @@ func (s *session) change(f func()) {
 // settle passes on what the conversation has to send and report, and ends a
 // session that has failed.
 func (s *session) settle(post func(...llm.Event)) {
+	s.talk.advance()
 	if err := s.talk.failure(); err != nil {
 		s.talk.events.now(llm.Lost{Err: err})
 	} else if s.conn != nil {

@@ -44,7 +44,10 @@ func (d *director) hear(words string) {
 	d.words = words
 }
 
-func (d *director) transcribe(scripted.Context, []byte) string {
+func (d *director) transcribe(c scripted.Context, _ []byte) string {
+	if c.Continues {
+		return ""
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.words
@@ -75,13 +78,27 @@ func (d *director) reply(c scripted.Context) scripted.Reply {
 		return scripted.Reply{Outcome: outcome, Delay: thinking}
 	}
 	parts := []scripted.Part{scripted.Say(filler, speechLength)}
+	var undo func()
 	if d.next < len(d.turn.replies) && d.turn.replies[d.next].agent == agent {
+		undo = d.rewinder()
 		parts = d.turn.replies[d.next].parts
 		d.next++
 	} else if c.Cued {
 		parts[0].Text = lastQuoted(c.Instructions) // the greeting
 	}
-	return scripted.Reply{Parts: parts, Delay: thinking}
+	return scripted.Reply{Parts: parts, Delay: thinking, Undo: undo}
+}
+
+// rewinder returns a function that makes the reply that is now next so again.
+func (d *director) rewinder() func() {
+	turn, next := d.turn, d.next
+	return func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.turn == turn {
+			d.next = next
+		}
+	}
 }
 
 // lastQuoted is the text of the quoted block that ends a prompt.

@@ -53,7 +53,11 @@ func (l *listener) next() (news exchange) {
 }
 
 func TestSpokenLinesLeadThroughTheConversation(t *testing.T) {
-	for _, f := range []audio.Format{audio.PCM24, audio.PCMU} {
+	for _, c := range []struct {
+		format      audio.Format
+		engineTurns bool
+	}{{audio.PCM24, false}, {audio.PCMU, false}, {audio.PCMU, true}} {
+		f := c.format
 		synctest.Test(t, func(t *testing.T) {
 			network, server := memnet.New(), scripted.New(example.Options(scripted.Standard))
 			defer network.Close()
@@ -68,13 +72,17 @@ func TestSpokenLinesLeadThroughTheConversation(t *testing.T) {
 			for handoffs := 0; len(lines) > 0; handoffs++ {
 				var l listener
 				agent, session := lines[0].Agent, model.Open(l.emit)
-				session.Prepare(llm.Setup{Voice: voices[agent], Instructions: `"` + previous + `"`, Format: f})
+				session.Prepare(llm.Setup{Voice: voices[agent], Instructions: `"` + previous + `"`, Format: f, EngineTurns: c.engineTurns})
 				session.Respond(llm.Prompt{Cue: "Open."})
 				if l.next().sound == 0 {
 					t.Errorf("%s did not open", agent)
 				}
 				for ; len(lines) > 0 && lines[0].Handoffs == handoffs; lines = lines[1:] {
-					session.Listen(append(lines[0].Audio(f), tone.Make(f, tone.Silence, time.Second)...))
+					if c.engineTurns {
+						sayInParts(session.(llm.Follower), &l, f, lines[0].Audio(f))
+					} else {
+						session.Listen(append(lines[0].Audio(f), tone.Make(f, tone.Silence, time.Second)...))
+					}
 					if last = l.next(); !slices.Equal(last.heard, []string{lines[0].Text}) || last.sound == 0 {
 						t.Errorf("%v: after %q: %+v", f, lines[0].Text, last)
 					}
@@ -91,6 +99,22 @@ func TestSpokenLinesLeadThroughTheConversation(t *testing.T) {
 			}
 		})
 	}
+}
+
+// sayInParts is a caller who pauses twice, and is twice answered too early.
+func sayInParts(session llm.Follower, l *listener, f audio.Format, sound []byte) {
+	third := len(sound) / f.FrameSize() / 3 * f.FrameSize()
+	for i, wait := range []time.Duration{400 * time.Millisecond, 3 * time.Second} {
+		session.Listen(sound[i*third:][:third])
+		session.Commit("early", i > 0)
+		session.Respond(llm.Prompt{})
+		time.Sleep(wait)
+		session.Retract()
+	}
+	l.next()
+	session.Listen(sound[2*third:])
+	session.Commit("whole", true)
+	session.Respond(llm.Prompt{})
 }
 
 var voices = map[string]string{"Front desk": "marin", "Billing": "cedar", "Deliveries": "coral"}

@@ -33,6 +33,9 @@ func Script(c scripted.Context) scripted.Reply {
 
 // Transcribe takes any speech for the line that is due.
 func Transcribe(c scripted.Context, _ []byte) string {
+	if c.Continues { // the turn's first part had the whole line
+		return ""
+	}
 	i := visitOf(c)
 	if c.Seeded && i > 0 { // the request that brought the caller here
 		asked := visits()[i-1].Turns
@@ -64,7 +67,7 @@ func (v visit) turnsTaken(c scripted.Context) int {
 		switch {
 		case own:
 			turns = max(turns, step)
-		case begun && item.Kind == scripted.User:
+		case begun && item.Kind == scripted.User && !item.Continues:
 			turns++
 		}
 	}

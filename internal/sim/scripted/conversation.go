@@ -95,7 +95,7 @@ func (s *Session) readItem(o object) (Item, []utterance) {
 		words := text(part, "text")
 		if encoded, spoken := part["audio"].(string); spoken {
 			sound, _ := base64.StdEncoding.DecodeString(encoded)
-			u := s.understand(sound, true)
+			u := s.understand(sound, it)
 			u.index = i
 			words, heard = u.text, append(heard, u)
 			it.Audio, it.spoken = it.Audio+u.length, true
@@ -161,6 +161,9 @@ func (s *Session) findItem(verb, id string) (int, *refusal) {
 
 func (s *Session) deleteItem(id string) *refusal {
 	i, refused := s.findItem("delete", id)
+	if s.replies.making(id) {
+		s.violation("delete of " + id + " before its response.done, which is not known to work")
+	}
 	if refused == nil {
 		s.history.items = slices.Delete(s.history.items, i, i+1)
 		s.link.send("conversation.item.deleted", object{"item_id": id})

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -140,6 +141,17 @@ type request struct {
 	audio   []byte   // of an append
 	refusal *refusal // if it is malformed
 }
+
+// A script cannot tell from sound what a real model would, so it is told what
+// the engine's client means by an event, which begins the event's id. The
+// protocol is served the same without.
+const (
+	meansHistory = "setup_"
+	meansMore    = "more_"
+	meansRetract = "retract_"
+)
+
+func (r request) means(tag string) bool { return strings.HasPrefix(text(r.body, "event_id"), tag) }
 
 func parse(message []byte) request {
 	// Nearly all events are appends in this plain form, and need no JSON parser.

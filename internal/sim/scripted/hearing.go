@@ -84,7 +84,7 @@ func (s *Session) speechStopped() {
 	id, sound := s.ear.itemID, s.ear.take(s.settings.Input, s.ear.examined)
 	s.ear.itemID = ""
 	s.link.send("input_audio_buffer.speech_stopped", object{"item_id": id, "audio_end_ms": s.ear.start.Milliseconds()})
-	s.commit(id, sound)
+	s.commit(Item{ID: id}, sound)
 	if !s.settings.turns.reply {
 		return
 	}
@@ -96,31 +96,32 @@ func (s *Session) speechStopped() {
 	}
 }
 
-func (s *Session) commitBuffer() *refusal {
+func (s *Session) commitBuffer(it Item) *refusal {
 	if length := s.settings.Input.Duration(len(s.ear.buffer)); length < 100*time.Millisecond {
 		return refuse("input_audio_buffer_commit_empty", "", "The buffer holds %dms of audio; 100ms are needed.", length.Milliseconds())
 	}
-	id := s.newID("item")
+	it.ID = s.newID("item")
 	if s.ear.itemID != "" {
-		id, s.ear.itemID = s.ear.itemID, id // the detector goes on to commit a second item
+		it.ID, s.ear.itemID = s.ear.itemID, it.ID // the detector goes on to commit a second item
 	}
-	s.commit(id, s.ear.take(s.settings.Input, len(s.ear.buffer)))
+	s.commit(it, s.ear.take(s.settings.Input, len(s.ear.buffer)))
 	return nil
 }
 
-func (s *Session) commit(id string, sound []byte) {
-	u, end := s.understand(sound, false), len(s.history.items)
+func (s *Session) commit(it Item, sound []byte) {
+	id, u, end := it.ID, s.understand(sound, it), len(s.history.items)
 	if s.server.options.Record {
 		s.log.ItemAudio[id] = bytes.Clone(sound)
 	}
 	s.link.send("input_audio_buffer.committed", object{"item_id": id, "previous_item_id": s.history.before(end)})
-	s.insertItem(end, Item{ID: id, Kind: User, Text: u.text, Audio: u.length, spoken: true})
+	it.Kind, it.Text, it.Audio, it.spoken = User, u.text, u.length, true
+	s.insertItem(end, it)
 	s.transcribe(id, u)
 }
 
-func (s *Session) understand(sound []byte, seeded bool) utterance {
+func (s *Session) understand(sound []byte, it Item) utterance {
 	c := s.context()
-	c.Seeded = seeded
+	c.Seeded, c.Continues = it.FromClient, it.Continues
 	words := unlocked(s, func() string { return s.server.options.Transcribe(c, sound) })
 	return utterance{text: words, length: c.Input.Duration(len(sound))}
 }
@@ -135,6 +136,9 @@ func (s *Session) transcribe(itemID string, u utterance) {
 		u.text = ""
 	}
 	s.agenda.after(s.server.options.Profile.Transcription+faults.TranscriptionDelay, func() {
+		if s.history.index(itemID) < 0 {
+			return // nothing promises the text of a deleted item
+		}
 		if faults.TranscriptionFails {
 			s.link.send(prefix+"failed", object{"item_id": itemID, "content_index": u.index,
 				"error": object{"type": "server_error", "code": "transcription_failed", "message": "Input transcription failed."}})

@@ -17,7 +17,7 @@ type Record struct {
 
 	// The rest is kept only under Options.Record.
 	Events    []ClientEvent
-	Replies   []ReplyRecord       // Context.Replies is their number
+	Replies   []ReplyRecord       // retracted ones too
 	Results   map[string][]string // the outputs given for each call id
 	Heard     []byte              // all audio appended, in the Input format
 	ItemAudio map[string][]byte   // of each of the caller's spoken items, by id
@@ -33,10 +33,11 @@ type ClientEvent struct {
 
 // ReplyRecord is one response.
 type ReplyRecord struct {
-	Context Context // what the script was told
-	Reply   Reply   // what it answered
-	Started time.Time
-	Status  string // in_progress, completed, cancelled, failed or incomplete
+	Context   Context // what the script was told
+	Reply     Reply   // what it answered
+	Started   time.Time
+	Status    string // in_progress, completed, cancelled, failed or incomplete
+	Retracted bool   // the client took it back, as one asked for too early
 
 	// These are set when it ends.
 	Ended  time.Time

@@ -12,7 +12,8 @@ type replies struct {
 	running []*response
 	waiting []func() // for the one in the conversation to end
 	begun   int
-	cached  int // input tokens of the last one, which the next finds cached
+	last    *response // in the conversation, until it is retracted
+	cached  int       // input tokens of the last one, which the next finds cached
 }
 
 func (r *replies) find(match func(*response) bool) *response {
@@ -90,12 +91,30 @@ func (s *Session) startReply(own settings, c Context, metadata any, script Scrip
 	r := &response{session: s, id: s.newID("resp"), settings: own, context: c, metadata: metadata, clock: time.Now()}
 	r.reply = unlocked(s, func() Reply { return script(c) })
 	s.replies.begun++
+	if !c.OutOfBand {
+		s.replies.last = r
+	}
 	s.replies.running = append(s.replies.running, r)
 	if s.server.options.Record {
 		r.logged = len(s.log.Replies)
 		s.log.Replies = append(s.log.Replies, ReplyRecord{Context: c, Reply: r.reply, Started: r.clock, Status: "in_progress"})
 	}
 	r.start()
+}
+
+func (s *Session) retractLast() {
+	r := s.replies.last
+	if r == nil {
+		return
+	}
+	s.replies.last = nil
+	s.replies.begun--
+	if s.server.options.Record {
+		s.log.Replies[r.logged].Retracted = true
+	}
+	if r.reply.Undo != nil {
+		unlocked(s, func() any { r.reply.Undo(); return nil })
+	}
 }
 
 func (s *Session) cancelResponse(id string) *refusal {

@@ -18,10 +18,11 @@ type Context struct {
 	Session int // counts the server's connections from 1
 	Config
 	Items     []Item
-	Replies   int  // that the session began before this moment
+	Replies   int  // that the session began before this moment, less those retracted
 	Cued      bool // this reply has instructions of its own, which are in Config
 	OutOfBand bool // this reply stays out of the conversation
-	Seeded    bool // the utterance to transcribe came in an item, not from the input buffer
+	Seeded    bool // the utterance to transcribe is history, which another session heard
+	Continues bool // the utterance to transcribe is more of the turn before
 }
 
 // Config is a session's configuration, or that of one reply.
@@ -81,7 +82,8 @@ type Item struct {
 	Name       string        // of the tool, on a call and on its result
 	CallID     string        // on a call and on its result
 	Audio      time.Duration // the length of its sound, if it was spoken
-	FromClient bool          // made by conversation.item.create
+	FromClient bool          // made by conversation.item.create, or committed as history
+	Continues  bool          // it is more of the caller's turn before
 	Incomplete bool          // the model has not finished it, or never did
 	Truncated  bool
 
@@ -98,6 +100,10 @@ type Reply struct {
 	DoneDelay    time.Duration // between the last part and the outcome, so that usage comes late
 	Padding      int           // bytes added to response.created, to make a huge event
 	IgnoreCancel bool          // go on to the end whatever the client or the caller does
+
+	// Undo is called if the client retracts the reply, before the next one is
+	// asked for. A script that counts its steps takes this one back.
+	Undo func()
 }
 
 // Outcome is how a reply ends once its parts have been sent.

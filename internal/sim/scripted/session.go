@@ -147,13 +147,16 @@ func (s *Session) handle(r request) *refusal {
 	if !s.configured && !s.faults.RefuseUpdate && (r.kind == appendAudio || r.kind == "response.create") {
 		s.violation(r.kind + " before any session.update was accepted")
 	}
+	if r.means(meansRetract) {
+		s.retractLast()
+	}
 	switch r.kind {
 	case "session.update":
 		return s.update(child(r.body, "session"))
 	case appendAudio:
 		return s.hear(r.audio)
 	case "input_audio_buffer.commit":
-		return s.commitBuffer()
+		return s.commitBuffer(Item{FromClient: r.means(meansHistory), Continues: r.means(meansMore)})
 	case "input_audio_buffer.clear":
 		s.ear.clear(s.settings.Input)
 		s.link.send("input_audio_buffer.cleared", object{})
