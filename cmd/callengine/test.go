@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	runner "github.com/callengine/callengine/internal/command/conversation"
+	"github.com/callengine/callengine/internal/command/teamtest"
 	"github.com/callengine/callengine/internal/text/plural"
 )
 
@@ -28,11 +28,11 @@ func (c testCommand) Run() error {
 	case len(c.Files) == 0:
 		return errors.New("name the conversation files to run, or a call with --from-call")
 	}
-	var reports []runner.FileReport
+	var reports []teamtest.FileReport
 	var passed, failed, unread int
 	for _, file := range c.Files {
-		tests, err := runner.Load(file, c.Team)
-		report := runner.FileReport{File: file, Err: err}
+		tests, err := teamtest.Load(file, c.Team)
+		report := teamtest.FileReport{File: file, Err: err}
 		if err != nil {
 			unread++
 			fmt.Fprintln(os.Stderr, safeLines(err.Error()))
@@ -63,7 +63,7 @@ func (c testCommand) Run() error {
 	return err
 }
 
-func printResult(r runner.Result) error {
+func printResult(r teamtest.Result) error {
 	verdict := "ok  "
 	if len(r.Failures) > 0 {
 		verdict = "FAIL"
@@ -72,7 +72,7 @@ func printResult(r runner.Result) error {
 	return errors.Join(printLines("", []string{heading}), printLines("      ", r.Lines()))
 }
 
-func (c testCommand) writeJUnit(reports []runner.FileReport) error {
+func (c testCommand) writeJUnit(reports []teamtest.FileReport) error {
 	if c.JUnit == "" {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (c testCommand) writeJUnit(reports []runner.FileReport) error {
 		return fmt.Errorf("--junit writes XML, and will not write it to %s", c.JUnit)
 	}
 	var report bytes.Buffer
-	if err := runner.WriteJUnit(&report, reports); err != nil {
+	if err := teamtest.WriteJUnit(&report, reports); err != nil {
 		return err
 	}
 	return os.WriteFile(c.JUnit, report.Bytes(), 0o644)
@@ -92,7 +92,7 @@ func (c testCommand) printReplay() error {
 	if err != nil {
 		return err
 	}
-	file, warnings, err := runner.FromCall(events)
+	file, warnings, err := teamtest.FromCall(events)
 	if err != nil {
 		return err
 	}

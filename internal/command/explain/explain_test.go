@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/command/conversation"
 	"github.com/callengine/callengine/internal/command/explain"
+	"github.com/callengine/callengine/internal/command/teamtest"
 )
 
 func eventsOf(t *testing.T, file string) [][]call.Event {
 	t.Helper()
-	tests, err := conversation.Load(file, "")
+	tests, err := teamtest.Load(file, "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package conversation_test
+package teamtest_test
 
 import (
 	"os"
@@ -8,16 +8,16 @@ import (
 	"testing"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/command/conversation"
+	"github.com/callengine/callengine/internal/command/teamtest"
 )
 
-func eachExample(t *testing.T, check func(*testing.T, *conversation.Test)) {
+func eachExample(t *testing.T, check func(*testing.T, *teamtest.Test)) {
 	files, _ := filepath.Glob("../../../examples/*/*.test.yaml")
 	if len(files) == 0 {
 		t.Fatal("there are no examples")
 	}
 	for _, file := range files {
-		tests, err := conversation.Load(file, "")
+		tests, err := teamtest.Load(file, "")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -27,7 +27,7 @@ func eachExample(t *testing.T, check func(*testing.T, *conversation.Test)) {
 	}
 }
 
-func mustPass(t *testing.T, test *conversation.Test, context string) []call.Event {
+func mustPass(t *testing.T, test *teamtest.Test, context string) []call.Event {
 	t.Helper()
 	result := test.Run()
 	if len(result.Failures) > 0 {
@@ -59,9 +59,9 @@ func traceOf(events []call.Event) []string {
 
 // Each example passes, and so does the file that is written from its events.
 func TestExamplesAndTheirReplays(t *testing.T) {
-	eachExample(t, func(t *testing.T, test *conversation.Test) {
+	eachExample(t, func(t *testing.T, test *teamtest.Test) {
 		events := mustPass(t, test, "")
-		file, warnings, err := conversation.FromCall(events)
+		file, warnings, err := teamtest.FromCall(events)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -72,7 +72,7 @@ func TestExamplesAndTheirReplays(t *testing.T) {
 			}
 			return
 		}
-		replays, err := conversation.Load(write(t, file), filepath.Join(filepath.Dir(test.File), "team.yaml"))
+		replays, err := teamtest.Load(write(t, file), filepath.Join(filepath.Dir(test.File), "team.yaml"))
 		if err != nil {
 			t.Fatalf("%v\n%s", err, file)
 		}

@@ -1,4 +1,4 @@
-package conversation_test
+package teamtest_test
 
 import (
 	"encoding/xml"
@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/callengine/callengine/internal/command/conversation"
+	"github.com/callengine/callengine/internal/command/teamtest"
 )
 
 const flows = "../../../examples/flows/team.yaml"
@@ -17,9 +17,9 @@ const (
 	lookup = "steps:\n- caller: It is 42.\n- {agent: Desk, call: {lookup: {id: '42'}}}\n"
 )
 
-func run(t *testing.T, text string) conversation.Result {
+func run(t *testing.T, text string) teamtest.Result {
 	t.Helper()
-	tests, err := conversation.Load(write(t, text), flows)
+	tests, err := teamtest.Load(write(t, text), flows)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +93,7 @@ func TestErrorsGiveTheirLineAndCause(t *testing.T) {
 		claim + "- trail: {field: request}":      "`trail` needs",
 		claim + "- caller: {Note: this is text}": "must be text",
 	} {
-		if _, err := conversation.Load(write(t, text), flows); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := teamtest.Load(write(t, text), flows); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200s\ngave %v, want %q", text, err, want)
 		}
 	}
@@ -138,8 +138,8 @@ func TestTheRealEnvironmentIsNotRead(t *testing.T) {
 
 func TestJUnitCountsFailuresAndErrors(t *testing.T) {
 	var out strings.Builder
-	err := conversation.WriteJUnit(&out, []conversation.FileReport{
-		{File: "a.yaml", Results: []conversation.Result{run(t, claim+"- expect: handoff"), run(t, claim+`- knows: {Claims: "<\e]]>"}`)}},
+	err := teamtest.WriteJUnit(&out, []teamtest.FileReport{
+		{File: "a.yaml", Results: []teamtest.Result{run(t, claim+"- expect: handoff"), run(t, claim+`- knows: {Claims: "<\e]]>"}`)}},
 		{File: "b.yaml", Err: errors.New("no\x00good")},
 	})
 	var got struct {

@@ -1,6 +1,7 @@
-// Package conversation runs conversation files: scripted calls that go through
-// the real engine and its OpenAI client, in virtual time and with no network.
-package conversation
+// Package teamtest is `callengine test`. It runs conversation files: scripted calls
+// that go through the real engine and its OpenAI client, in virtual time and with
+// no network.
+package teamtest
 
 import (
 	"time"

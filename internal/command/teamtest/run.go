@@ -1,4 +1,4 @@
-package conversation
+package teamtest
 
 import (
 	"context"
