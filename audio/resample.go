@@ -106,10 +106,19 @@ func (r *resampler) resample(dst, samples []int16) []int16 {
 	for _, s := range samples {
 		r.window = append(r.window, float32(s))
 	}
-	for ; r.position/f.up+f.taps <= len(r.window); r.position += f.down {
-		phase := r.position % f.up * f.phases / f.up
-		sum := dot(f.weights[phase*f.taps:][:f.taps], r.window[r.position/f.up:])
+	// Dividing the position anew for each sample would cost more than the filter.
+	start, part := r.position/f.up, r.position%f.up
+	stride, rest := f.down/f.up, f.down%f.up
+	for ; start+f.taps <= len(r.window); r.position += f.down {
+		phase := part
+		if f.phases < f.up {
+			phase = part * f.phases / f.up
+		}
+		sum := dot(f.weights[phase*f.taps:][:f.taps], r.window[start:][:f.taps])
 		dst = append(dst, toSample(float64(sum)))
+		if start, part = start+stride, part+rest; part >= f.up {
+			start, part = start+1, part-f.up
+		}
 	}
 	used := r.position / f.up
 	r.window = slices.Delete(r.window, 0, used)
@@ -123,19 +132,6 @@ func (r *resampler) flush(dst []int16) []int16 {
 		return dst
 	}
 	return r.resample(dst, make([]int16, r.filter.taps/2))
-}
-
-// dot keeps four sums, so that no addition waits for the one before it.
-func dot(weights, samples []float32) float32 {
-	var a, b, c, d float32
-	for len(weights) >= 4 && len(samples) >= 4 {
-		a += weights[0] * samples[0]
-		b += weights[1] * samples[1]
-		c += weights[2] * samples[2]
-		d += weights[3] * samples[3]
-		weights, samples = weights[4:], samples[4:]
-	}
-	return a + b + c + d
 }
 
 // toSample rounds, and clips to a range that can be negated.

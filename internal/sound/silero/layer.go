@@ -73,9 +73,15 @@ func (c *convolution) run(out, in []float32) []float32 {
 	}
 	out = out[:filled]
 	for i, x := range out {
-		out[i] = max(x, 0)
+		out[i] = rectify(x)
 	}
 	return out
+}
+
+// rectify is max(x, 0), which would spend most of its time on the case of NaN.
+func rectify(x float32) float32 {
+	bits := math.Float32bits(x)
+	return math.Float32frombits(bits &^ uint32(int32(bits)>>31))
 }
 
 // The table of tanh has tanhSteps entries to a unit, from -tanhReach to tanhReach.

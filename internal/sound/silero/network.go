@@ -61,7 +61,7 @@ func (m *Model) step(s *state, heard *gates) float32 {
 	for i := range width {
 		s.cell[i] = sigmoid(recalled[width+i])*s.cell[i] + sigmoid(recalled[i])*tanh(recalled[2*width+i])
 		s.output[i] = sigmoid(recalled[3*width+i]) * tanh(s.cell[i])
-		verdict += m.verdict[i] * max(s.output[i], 0)
+		verdict += m.verdict[i] * rectify(s.output[i])
 	}
 	return sigmoid(verdict)
 }

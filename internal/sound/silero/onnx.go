@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -16,10 +15,8 @@ const (
 	modelGraph       = 7
 	graphNode        = 1
 	graphInitializer = 5
-	nodeOutput       = 2
 	nodeAttribute    = 5
 	attributeName    = 1
-	attributeTensor  = 5
 	attributeGraph   = 6
 	tensorDims       = 1
 	tensorName       = 8
@@ -50,25 +47,14 @@ func readWeights(data []byte) (*weights, error) {
 	for _, node := range graph[graphNode] {
 		for _, encoded := range w.decode(node)[nodeAttribute] {
 			if attribute := w.decode(encoded); string(attribute.first(attributeName)) == "else_branch" {
-				w.collect(w.decode(attribute.first(attributeGraph)))
+				for _, encoded := range w.decode(attribute.first(attributeGraph))[graphInitializer] {
+					tensor := w.decode(encoded)
+					w.tensors[string(tensor.first(tensorName))] = tensor
+				}
 			}
 		}
 	}
 	return w, w.fault
-}
-
-// collect takes a graph's tensors, which are initializers in release 6.3 and constant nodes before it.
-func (w *weights) collect(graph message) {
-	for _, encoded := range graph[graphInitializer] {
-		tensor := w.decode(encoded)
-		w.tensors[strings.TrimPrefix(string(tensor.first(tensorName)), "8k/")] = tensor
-	}
-	for _, encoded := range graph[graphNode] {
-		node := w.decode(encoded)
-		if name, ok := strings.CutPrefix(string(node.first(nodeOutput)), "If_0_else_branch__Inline_0__"); ok {
-			w.tensors[name] = w.decode(w.decode(node.first(nodeAttribute)).first(attributeTensor))
-		}
-	}
 }
 
 func (w *weights) decode(data []byte) message {
@@ -97,7 +83,7 @@ func (w *weights) take(name string, shape ...int) []float32 {
 		count *= size
 	}
 	values := make([]float32, count)
-	tensor := w.tensors[name]
+	tensor := w.tensors["8k/"+name]
 	var found []int
 	for _, encoded := range tensor[tensorDims] {
 		size, _ := protowire.ConsumeVarint(encoded)

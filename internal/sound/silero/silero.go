@@ -1,4 +1,4 @@
-// Package silero tells speech from other sound with the Silero VAD network, version 6.
+// Package silero tells speech from other sound with the Silero VAD network, release 6.3.
 //
 // The network is small enough to be written out here, so it needs no runtime
 // and no cgo. Its weights come from its makers' silero_vad.onnx, which is
@@ -46,7 +46,7 @@ func Load(path string) (*Model, error) {
 func Parse(data []byte) (*Model, error) {
 	model, err := parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("not Silero VAD's silero_vad.onnx: %w", err)
+		return nil, fmt.Errorf("not the silero_vad.onnx of Silero VAD 6.3: %w", err)
 	}
 	return model, nil
 }

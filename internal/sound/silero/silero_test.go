@@ -201,7 +201,7 @@ func wantRefusal(t *testing.T, content []byte, cause string) {
 		t.Fatal(err)
 	}
 	_, err := Load(path)
-	if err == nil || !strings.Contains(err.Error(), path+": not Silero VAD's") || !strings.Contains(err.Error(), cause) {
+	if err == nil || !strings.Contains(err.Error(), path+": not the silero_vad.onnx") || !strings.Contains(err.Error(), cause) {
 		t.Errorf("got %v, want the file's name and %q", err, cause)
 	}
 }
@@ -221,7 +221,7 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 	wantRefusal(t, bytes.ReplaceAll(whole, []byte("weight_hh"), []byte("weight_xx")), "decoder.rnn.weight_hh of shape [512 128]")
 
 	file, _ := readWeights(whole)
-	copy(file.tensors["decoder.rnn.bias_ih"].first(tensorRawData), "\xff\xff\xff\xff")
+	copy(file.tensors["8k/decoder.rnn.bias_ih"].first(tensorRawData), "\xff\xff\xff\xff")
 	wantRefusal(t, whole, "decoder.rnn.bias_ih is damaged")
 }
 
