@@ -10,6 +10,7 @@
 package callengine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/node/server"
+	"github.com/callengine/callengine/internal/sound/voicemodel"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -49,6 +51,7 @@ type Config struct {
 	Retention    time.Duration
 	Record       string // a folder
 	MaxCalls     int
+	VoiceModel   string // a copy of silero_vad.onnx, or "none"; if empty, it is fetched once a team needs it
 }
 
 // Server is a running engine with all that surrounds it. Any goroutine may use it.
@@ -63,6 +66,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, errNoTeam
 	}
 	settings := server.Config{
+		VoiceModel: cmp.Or(config.VoiceModel, voicemodel.Fetch),
+
 		Team: config.Team, Tools: maps.Clone(config.Tools), Models: maps.Clone(config.Models), Log: config.Log,
 		Listen: config.Listen, RTCListen: config.RTCListen, PublicIP: config.PublicIP, APIKey: config.APIKey,
 		AllowOrigins: config.AllowOrigins, Redis: config.Redis, Retention: config.Retention, Record: config.Record, MaxCalls: config.MaxCalls,

@@ -21,6 +21,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/sound/voicemodel"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -54,6 +55,10 @@ type Options struct {
 	// Awake is called before a call acts on any input. If the process has stood
 	// still, it may wait to learn which calls other nodes have taken, and Abandon them.
 	Awake func()
+	// VoiceModel is the path of Silero VAD's silero_vad.onnx, for the detector
+	// `voice`. NewEngine fails if it is not that. Empty or "none" is no model, and
+	// fetches nothing; a server asks for the fetch with an internal value.
+	VoiceModel string
 
 	HideValues  bool          // leave values out of the trace
 	MaxDuration time.Duration // of a call; 4 hours if zero
@@ -76,6 +81,7 @@ type Engine struct {
 	options    Options
 	startedAt  time.Time
 	clips      *clipCache
+	voice      *voicemodel.Source
 	lateFrames atomic.Int64
 	running    sync.WaitGroup
 
@@ -98,7 +104,11 @@ func NewEngine(options Options) (*Engine, error) {
 	}
 	options.MaxDuration = cmp.Or(options.MaxDuration, 4*time.Hour)
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 2*time.Minute)
-	e := &Engine{options: options, startedAt: time.Now(), calls: map[string]*Call{}}
+	voice, err := voicemodel.Open(options.VoiceModel, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{options: options, voice: voice, startedAt: time.Now(), calls: map[string]*Call{}}
 	if err := e.SetTeam(options.Team, options.Models); err != nil {
 		return nil, err
 	}
@@ -119,6 +129,7 @@ func (e *Engine) SetTeam(team *agents.Team, models map[string]llm.Model) error {
 	if err := checkFunctions(team, e.options.Tools); err != nil {
 		return err
 	}
+	e.voice.Serve(team)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.staff = staff{team: team, models: models}
@@ -240,6 +251,7 @@ func (e *Engine) Shutdown(ctx context.Context) error {
 	busy := e.Active() > 0
 	e.running.Wait()
 	e.clips.close()
+	e.voice.Close()
 	if !stop() && busy {
 		return ctx.Err()
 	}

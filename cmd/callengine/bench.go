@@ -36,6 +36,7 @@ type benchCommand struct {
 	Redis       string `env:"CALLENGINE_BENCH_REDIS" placeholder:"URL" help:"A Redis for the engine (default: an embedded one, whose cost counts as the engine's)."`
 	MaxCalls    int    `env:"CALLENGINE_BENCH_MAX_CALLS" placeholder:"N" help:"The engine's limit. Calls past it are placed while the others are measured."`
 	EngineCores int    `placeholder:"N" help:"Hold the engine to N cores, which on Linux it has to itself (default: it shares all)."`
+	VoiceModel  string `placeholder:"FILE" help:"A copy of silero_vad.onnx for the engine. It is never fetched."`
 
 	Server      string `placeholder:"URL" help:"Load a running engine, which serves the team of --print-team."`
 	APIKey      string `placeholder:"KEY" help:"That engine's key."`
@@ -51,7 +52,7 @@ func (c benchCommand) options() (o bench.Options, err error) {
 	o = bench.Options{
 		Calls: c.Calls, Duration: c.Duration, Ramp: c.Ramp, Turns: c.Turns, SIP: c.Line == "sip",
 		Profile: c.Profile, Handoff: bench.Handoff(c.Handoff), Policy: c.Policy, Pause: c.HandoffPause,
-		Redis: c.Redis, MaxCalls: c.MaxCalls, EngineCores: c.EngineCores,
+		Redis: c.Redis, MaxCalls: c.MaxCalls, EngineCores: c.EngineCores, VoiceModel: c.VoiceModel,
 		Server: c.Server, APIKey: strings.TrimSpace(c.APIKey), ModelListen: c.ModelListen, CPUProfile: c.CPUProfile,
 	}
 	if c.Server != "" || c.PrintTeam {

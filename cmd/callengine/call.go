@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"github.com/callengine/callengine/internal/node/server"
 	"github.com/callengine/callengine/internal/sim/caller"
 	"github.com/callengine/callengine/internal/sim/example"
+	"github.com/callengine/callengine/internal/sound/voicemodel"
 )
 
 // callFormat is that of the caller's default codec, Opus.
@@ -27,6 +29,8 @@ type callCommand struct {
 	Server string `placeholder:"URL" help:"The server to call (default: an engine of the command's own)."`
 	APIKey string `placeholder:"KEY" help:"That server's API key."`
 	Team   string `placeholder:"FILE" help:"The team of the command's own engine (default: the built-in example)."`
+
+	VoiceModel string `placeholder:"FILE" help:"A copy of silero_vad.onnx, which tells speech from noise, or none (default: fetched once, if the team needs it)."`
 
 	Agent    string     `placeholder:"NAME" help:"The first agent (default: the team's entry)."`
 	Userdata jsonObject `placeholder:"JSON" help:"The call's userdata."`
@@ -62,7 +66,7 @@ func (c callCommand) Run(commandLine *kong.Context, log zerolog.Logger) error {
 		return fmt.Errorf("--record: %w", err)
 	}
 	if c.Server == "" {
-		own, err := startOwnEngine(ctx, c.Team, log)
+		own, err := startOwnEngine(ctx, c.Team, c.VoiceModel, log)
 		if err != nil {
 			return err
 		}
@@ -78,7 +82,7 @@ func (c callCommand) Run(commandLine *kong.Context, log zerolog.Logger) error {
 	return c.place(ctx, turns)
 }
 
-func startOwnEngine(ctx context.Context, teamFile string, log zerolog.Logger) (*server.Server, error) {
+func startOwnEngine(ctx context.Context, teamFile, voiceModel string, log zerolog.Logger) (*server.Server, error) {
 	team, err := loadTeam(teamFile, log)
 	if err != nil {
 		return nil, err
@@ -86,7 +90,7 @@ func startOwnEngine(ctx context.Context, teamFile string, log zerolog.Logger) (*
 	if log.GetLevel() > zerolog.DebugLevel {
 		log = log.Level(zerolog.ErrorLevel) // the conversation tells the rest
 	}
-	return server.Start(ctx, server.Config{Team: team, Log: log, Version: version()})
+	return server.Start(ctx, server.Config{Team: team, VoiceModel: cmp.Or(voiceModel, voicemodel.Fetch), Log: log, Version: version()})
 }
 
 func (c callCommand) place(ctx context.Context, turns []turn) error {

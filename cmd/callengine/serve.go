@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/node/server"
+	"github.com/callengine/callengine/internal/sound/voicemodel"
 )
 
 type serveCommand struct {
@@ -40,6 +42,8 @@ type serveCommand struct {
 	MaxDuration  time.Duration `default:"4h" help:"The longest that a call may last."`
 	IdleTimeout  time.Duration `default:"2m" help:"How long a call lasts with nobody speaking."`
 	DrainTimeout time.Duration `default:"5m" help:"How long calls may go on after SIGTERM."`
+
+	VoiceModel string `placeholder:"FILE" help:"A copy of silero_vad.onnx, which tells speech from noise, or none (default: fetched once, if the team needs it)."`
 
 	TraceValues bool `default:"true" help:"Put passed values in the trace of each handoff; =false leaves them out."`
 	Pprof       bool `help:"Serve Go's profiles under /debug/pprof/."`
@@ -85,6 +89,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 		Team: team, Listen: c.Listen, RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCP, PublicIP: c.PublicIP, SIP: c.SIP.config(),
 		ICEServers: c.ICEServers, Redis: c.Redis, Retention: c.Retention, Record: c.Record, APIKey: c.APIKey, AllowOrigins: c.AllowOrigin,
 		MaxCalls: c.MaxCalls, MaxDuration: c.MaxDuration, IdleTimeout: c.IdleTimeout,
+		VoiceModel:      cmp.Or(c.VoiceModel, voicemodel.Fetch),
 		TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,
 		HideValues: !c.TraceValues, Pprof: c.Pprof, Log: log, Version: version(),
 	})

@@ -43,6 +43,7 @@ type engineConfig struct {
 	Team, Redis     string
 	MaxCalls, Cores int
 	SIP             bool
+	VoiceModel      string
 }
 
 // Child plays a role until standard input ends, as it does however the parent dies.
@@ -105,7 +106,7 @@ func runEngine() error {
 	}
 	settings := server.Config{
 		Team: team, Redis: config.Redis, Retention: 10 * time.Minute, MaxCalls: config.MaxCalls, Pprof: true,
-		IdleTimeout: maxDuration, Getenv: func(string) string { return "" },
+		IdleTimeout: maxDuration, VoiceModel: config.VoiceModel, Getenv: func(string) string { return "" },
 		Log: zerolog.New(os.Stderr).Level(zerolog.ErrorLevel),
 	}
 	if config.SIP {

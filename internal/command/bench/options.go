@@ -56,6 +56,7 @@ type Options struct {
 	Redis       string
 	MaxCalls    int
 	EngineCores int // 0 for all
+	VoiceModel  string
 
 	// Server is the URL of a running engine, which has the team of [Team] and
 	// reaches the model at ModelListen.

@@ -74,7 +74,7 @@ func startEngine(ctx context.Context, o Options, model string) (*process, error)
 	if o.Peer != nil {
 		return startProcess(ctx, "peer", o.Peer, PeerConfig{modelURL(model)}, nil)
 	}
-	return startRole(ctx, "engine", engineConfig{Team(o, model), o.Redis, cmp.Or(o.MaxCalls, maxCalls+1), o.EngineCores, o.SIP}, nil)
+	return startRole(ctx, "engine", engineConfig{Team(o, model), o.Redis, cmp.Or(o.MaxCalls, maxCalls+1), o.EngineCores, o.SIP, o.VoiceModel}, nil)
 }
 
 // checkTeam keeps the callers off a team whose models cost money, and the

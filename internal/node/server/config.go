@@ -30,6 +30,8 @@ type Config struct {
 	Models  map[string]llm.Model // in place of the team's models of those names
 	OnEvent func(call.Event)     // called on each call's goroutine, so it must not block
 
+	VoiceModel string // a file, or voicemodel.Fetch; empty for none
+
 	Listen       string // HOST:PORT of the API
 	RTCListen    string // UDP HOST:PORT of the media
 	RTCTCPListen string // optional

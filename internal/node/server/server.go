@@ -105,7 +105,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	var engine *call.Engine
 	err = s.providers.Connect(team, func(models map[string]llm.Model) (err error) {
 		engine, err = call.NewEngine(call.Options{
-			Tools: config.Tools, Recorder: recorder,
+			Tools: config.Tools, Recorder: recorder, VoiceModel: config.VoiceModel,
 			Team: team, Models: models, Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
 			MaxCalls: config.MaxCalls, MaxDuration: config.MaxDuration, IdleTimeout: config.IdleTimeout, Dialer: dialer,
 			Recall: aftercall.Memory{Store: calls, Log: config.Log}.Recall,

@@ -52,7 +52,7 @@ func (rig browserRig) serve(t *testing.T, flags ...string) servedEngine {
 	cmd := exec.Command(rig.callengine, "serve", "--listen", "127.0.0.1:0", "--rtc-listen", "127.0.0.1:0", "--redis", store.URL)
 	cmd.Args = append(cmd.Args, flags...)
 	cmd.Dir, cmd.Stderr = t.TempDir(), logFile
-	cmd.Env = []string{dieOnRace} // with a key in it, the example would call a hosted model
+	cmd.Env = []string{dieOnRace, "CALLENGINE_VOICE_MODEL=none"} // with a key in it, the example would call a hosted model
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -162,7 +162,7 @@ func (f *fleet) startNode() *fleetNode {
 	cmd := exec.Command(f.program, append([]string{"serve", "--listen", "127.0.0.1:0", "--rtc-listen", "127.0.0.1:0"}, f.flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), logFile, logFile
 	cmd.Env = []string{
-		dieOnRace,
+		dieOnRace, "CALLENGINE_VOICE_MODEL=none",
 		"CALLENGINE_LOG_LEVEL=debug", "OPENAI_API_KEY=" + fleetModelKey,
 		"CALLENGINE_API_KEY=" + browserKey, "CALLENGINE_TWILIO_AUTH_TOKEN=" + fleetTwilioToken,
 	}
