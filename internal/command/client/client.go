@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/internal/node/api"
+	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -67,11 +68,11 @@ func (c *Client) Team(ctx context.Context) (team api.Team, err error) {
 
 // Say types a turn as the caller.
 func (c *Client) Say(ctx context.Context, sessionID, text string) error {
-	return c.do(ctx, http.MethodPost, callPath(sessionID)+"/messages", api.Turn{Text: text}, nil)
+	return c.do(ctx, http.MethodPost, callPath(sessionID)+"/messages", relay.Turn{Text: text}, nil)
 }
 
 // Handoff asks for a handoff, and does not wait for its outcome.
-func (c *Client) Handoff(ctx context.Context, sessionID string, handoff api.Handoff) error {
+func (c *Client) Handoff(ctx context.Context, sessionID string, handoff relay.Handoff) error {
 	return c.do(ctx, http.MethodPost, callPath(sessionID)+"/handoff", handoff, nil)
 }
 

@@ -15,13 +15,15 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/rtc"
 	"github.com/callengine/callengine/internal/node/recording"
+	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
+	"github.com/callengine/callengine/internal/node/takeover"
+	"github.com/callengine/callengine/internal/node/ticket"
 )
 
 const (
@@ -35,8 +37,9 @@ const (
 type Config struct {
 	Engine   *call.Engine
 	Store    *store.Redis
-	Redis    redis.UniversalClient // for tickets, and commands between nodes
-	Journals call.Store            // the engine's own way to Store
+	Relay    *relay.Relay
+	Takeover takeover.Heir
+	Tickets  ticket.Office
 	Media    *rtc.Server
 	Metrics  http.Handler
 	Console  http.Handler
@@ -49,29 +52,25 @@ type Config struct {
 	AllowOrigins []string // sites whose pages may use tickets, as ParseOrigin gives them
 	ICEServers   []ICEServer
 	Pprof        bool
-	Example      bool          // the team is the built-in one
-	MaxDuration  time.Duration // of a call, and so of a used ticket
+	Example      bool // the team is the built-in one
 }
 
 // API is the handler of every route.
 type API struct {
-	config  Config
-	mux     *http.ServeMux
-	routes  huma.API
-	guard   guard
-	tickets tickets
-	relay   *relay
+	config Config
+	mux    *http.ServeMux
+	routes huma.API
+	guard  guard
 
 	openStreams atomic.Int64
 	closing     context.Context // ends when event streams should finish
 	endStreams  context.CancelFunc
 }
 
-// New builds the routes, and starts to take commands from the other nodes.
+// New builds the routes.
 func New(ctx context.Context, config Config) (*API, error) {
 	a := &API{config: config, mux: http.NewServeMux()}
-	a.tickets = tickets{redis: config.Redis, callLifetime: config.MaxDuration}
-	a.guard = newGuard(config.APIKey, config.AllowOrigins, a.tickets)
+	a.guard = newGuard(config.APIKey, config.AllowOrigins, config.Tickets)
 	a.routes = humago.New(a.mux, describe(config.Version))
 
 	a.addCalls()
@@ -88,10 +87,6 @@ func New(ctx context.Context, config Config) (*API, error) {
 		return nil, err
 	}
 
-	var err error
-	if a.relay, err = openRelay(ctx, config.Redis, a.find, a.apply); err != nil {
-		return nil, err
-	}
 	a.closing, a.endStreams = context.WithCancel(context.Background())
 	if err := a.followErasures(ctx); err != nil {
 		a.Close()
@@ -100,12 +95,8 @@ func New(ctx context.Context, config Config) (*API, error) {
 	return a, nil
 }
 
-// Close ends the event streams, once they have sent what is stored, and stops
-// taking commands from the other nodes.
-func (a *API) Close() {
-	a.endStreams()
-	a.relay.close()
-}
+// Close ends the event streams, once they have sent what is stored.
+func (a *API) Close() { a.endStreams() }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -168,7 +159,7 @@ func describe(version string) huma.Config {
 	return config
 }
 
-// keyOrTicket marks, in the OpenAPI document, the routes that tickets.check lets through.
+// keyOrTicket marks, in the OpenAPI document, the routes that checkTicket lets through.
 var keyOrTicket = []map[string][]string{{"key": {}}, {"ticket": {}}}
 
 // register adds a route with the limits and the error handling that all share.

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -64,9 +65,11 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 		if setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
 			return nil, huma.Error403Forbidden("the ticket sets the agent, the contact and the userdata: send only sdp")
 		}
-		setup = held.setup
+		if err := decodeJSON(held.Setup, &setup); err != nil {
+			return nil, err
+		}
 	}
-	request := call.Request{ID: strings.ToLower(rand.Text()), Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: channelWebRTC}
+	request := call.Request{ID: strings.ToLower(rand.Text()), Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: relay.WebRTC}
 	if err := a.config.Engine.Admit(request); err != nil {
 		return nil, err
 	}
@@ -76,12 +79,12 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 	}
 	// The ticket is used last, so that a refused request can be tried again.
 	if held != nil {
-		err = a.tickets.use(ctx, held, request.ID)
+		err = a.config.Tickets.Use(ctx, held, request.ID)
 	}
 	if err == nil {
 		// Since Admit, other calls may have filled the node.
 		if _, err = a.config.Engine.Start(leg, request); err != nil && held != nil {
-			a.tickets.giveBack(ctx, held)
+			a.config.Tickets.GiveBack(ctx, held)
 		}
 	}
 	if err != nil {
@@ -101,12 +104,12 @@ func (a *API) listCalls(ctx context.Context, in *struct {
 	if next != "" {
 		page.Next = &next
 	}
-	return &struct{ Body CallPage }{page}, fromRedis(err)
+	return &struct{ Body CallPage }{page}, store.Outage(err)
 }
 
 func (a *API) record(ctx context.Context, sessionID string) (store.Record, error) {
 	record, err := a.config.Store.Call(ctx, sessionID)
-	return record, fromRedis(err)
+	return record, store.Outage(err)
 }
 
 func (a *API) hangUp(ctx context.Context, in *struct {
@@ -116,7 +119,7 @@ func (a *API) hangUp(ctx context.Context, in *struct {
 	if in.Erase && ticketOf(ctx) != nil {
 		return nil, huma.Error403Forbidden("a ticket cannot erase a call")
 	}
-	err := a.run(ctx, command{SessionID: in.SessionID, HangUp: true})
+	err := a.config.Relay.Run(ctx, relay.Command{SessionID: in.SessionID, HangUp: true})
 	if in.Erase && errors.Is(err, store.ErrNotFound) {
 		return nil, cmp.Or(a.eraseRecording(ctx, in.SessionID), err)
 	} else if err != nil && !errors.Is(err, call.ErrEnded) {

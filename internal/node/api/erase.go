@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/node/store"
 )
 
 const (
@@ -27,12 +28,12 @@ func (a *API) erase(ctx context.Context, sessionID string) error {
 	if err := a.eraseRecording(ctx, sessionID); err != nil {
 		return err
 	}
-	return fromRedis(a.config.Store.Erase(ctx, sessionID))
+	return store.Outage(a.config.Store.Erase(ctx, sessionID))
 }
 
 func (a *API) awaitEnded(ctx context.Context, sessionID string) error {
 	for end := time.Now().Add(eraseWait); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
-		if err := a.checkActive(ctx, sessionID); errors.Is(err, call.ErrEnded) {
+		if err := a.config.Store.CheckActive(ctx, sessionID); errors.Is(err, call.ErrEnded) {
 			return nil
 		} else if err != nil {
 			return err
@@ -48,7 +49,7 @@ func (a *API) eraseRecording(ctx context.Context, sessionID string) error {
 			return fmt.Errorf("erase the recording: %w", err)
 		}
 	}
-	return fromRedis(a.config.Redis.Publish(ctx, erasedChannel, sessionID).Err())
+	return store.Outage(a.config.Store.Client().Publish(ctx, erasedChannel, sessionID).Err())
 }
 
 // followErasures deletes the recordings of calls that other nodes erase, until the API closes.
@@ -56,7 +57,7 @@ func (a *API) followErasures(ctx context.Context) error {
 	if a.config.Recordings == nil {
 		return nil
 	}
-	subscription := a.config.Redis.Subscribe(ctx, erasedChannel)
+	subscription := a.config.Store.Client().Subscribe(ctx, erasedChannel)
 	context.AfterFunc(a.closing, func() { _ = subscription.Close() })
 	if _, err := subscription.ReceiveTimeout(ctx, requestTimeout); err != nil {
 		return fmt.Errorf("subscribe to the Redis channel %s: %w", erasedChannel, err)

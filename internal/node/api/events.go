@@ -81,7 +81,7 @@ func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error)
 	if in.SessionID != "" {
 		summary, err := a.config.Store.Summary(ctx, in.SessionID)
 		if err != nil {
-			return nil, fromRedis(err)
+			return nil, store.Outage(err)
 		}
 		s.filter.Follow = in.Follow && summary.Status == store.StatusActive
 	}
@@ -89,7 +89,7 @@ func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error)
 	if s.start == "" && !s.filter.FromStart {
 		s.start, err = a.presentPlace(ctx)
 	}
-	return s, fromRedis(err)
+	return s, store.Outage(err)
 }
 
 // presentPlace gives a client that follows from now on an ID to resume from,
@@ -99,7 +99,7 @@ func (a *API) presentPlace(ctx context.Context) (string, error) {
 	if !errors.Is(err, errEnough) {
 		return "0-0", err // the stream is empty, and any later place would read as a gap
 	}
-	now, err := a.config.Redis.Time(ctx).Result()
+	now, err := a.config.Store.Client().Time(ctx).Result()
 	return fmt.Sprintf("%d-0", now.UnixMilli()-1), err
 }
 
@@ -124,7 +124,7 @@ func (s *stream) serve(request, closing context.Context, w http.ResponseWriter) 
 	}
 	switch {
 	case !opened:
-		writeProblem(w, problemFor(fromRedis(err)))
+		writeProblem(w, problemFor(store.Outage(err)))
 	case err == nil || errors.Is(err, errEnough):
 		_ = s.out.write("", "event: end\ndata:\n\n")
 	}

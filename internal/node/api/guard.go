@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/callengine/callengine/internal/node/ticket"
 )
 
 // guard decides who reaches the routes.
@@ -19,10 +21,10 @@ type guard struct {
 	hasKey  bool
 	keyHash [sha256.Size]byte
 	origins []string
-	tickets tickets
+	tickets ticket.Office
 }
 
-func newGuard(key string, origins []string, tickets tickets) guard {
+func newGuard(key string, origins []string, tickets ticket.Office) guard {
 	return guard{hasKey: key != "", keyHash: sha256.Sum256([]byte(key)), origins: origins, tickets: tickets}
 }
 
@@ -59,15 +61,15 @@ func (g guard) admit(w http.ResponseWriter, r *http.Request) (*http.Request, boo
 }
 
 // authorize returns the request's ticket, or nil for a client that may do anything.
-func (g guard) authorize(r *http.Request) (*ticket, error) {
+func (g guard) authorize(r *http.Request) (*ticket.Ticket, error) {
 	token := bearer(r)
 	switch {
 	case g.hasKey && g.isKey(token):
 		return nil, nil
 	case !g.hasKey && isForeign(r) && !g.allows(r.Header.Get("Origin")):
 		return nil, huma.Error403Forbidden("pages of that origin may not use this server; see --allow-origin")
-	case strings.HasPrefix(token, ticketPrefix):
-		return g.tickets.check(r, token)
+	case strings.HasPrefix(token, ticket.Prefix):
+		return g.checkTicket(r, token)
 	case g.hasKey && token == "":
 		return nil, huma.Error401Unauthorized(`send the API key as "Authorization: Bearer KEY"`)
 	case g.hasKey:

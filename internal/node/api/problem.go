@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -11,18 +10,21 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/rtc"
+	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
+	"github.com/callengine/callengine/internal/node/takeover"
+	"github.com/callengine/callengine/internal/node/ticket"
 )
 
 const retryAfterSeconds = "2"
-
-var errRedis = errors.New("no answer from Redis")
 
 var statuses = []struct {
 	cause  error
 	status int
 }{
 	{store.ErrBadCursor, http.StatusBadRequest},
+	{ticket.ErrUnknown, http.StatusUnauthorized},
+	{ticket.ErrUsed, http.StatusUnauthorized},
 	{store.ErrNotFound, http.StatusNotFound},
 	{call.ErrBusy, http.StatusConflict},
 	{call.ErrEnded, http.StatusConflict},
@@ -33,18 +35,21 @@ var statuses = []struct {
 	{rtc.ErrBadOffer, http.StatusUnprocessableEntity},
 	{call.ErrFull, http.StatusServiceUnavailable},
 	{call.ErrDraining, http.StatusServiceUnavailable},
-	{errNotWebRTC, http.StatusConflict},
+	{relay.ErrNotWebRTC, http.StatusConflict},
 	{store.ErrHeld, http.StatusServiceUnavailable},
-	{errCannotAdopt, http.StatusServiceUnavailable},
+	{takeover.ErrCannotAdopt, http.StatusServiceUnavailable},
 	{errStillEnding, http.StatusServiceUnavailable},
-	{errRedis, http.StatusServiceUnavailable},
-	{errNoHolder, http.StatusServiceUnavailable},
+	{store.ErrOutage, http.StatusServiceUnavailable},
+	{relay.ErrNoHolder, http.StatusServiceUnavailable},
 }
 
 // problemFor turns an error into the document that the client is sent.
 func problemFor(err error) huma.StatusError {
 	if problem, ok := errors.AsType[*huma.ErrorModel](err); ok {
 		return problem
+	}
+	if refusal, ok := errors.AsType[relay.Refusal](err); ok {
+		return huma.NewError(refusal.Status, refusal.Detail)
 	}
 	for _, known := range statuses {
 		if errors.Is(err, known.cause) {
@@ -54,12 +59,10 @@ func problemFor(err error) huma.StatusError {
 	return huma.Error500InternalServerError("the request failed; the server's log says why")
 }
 
-// fromRedis marks a failure of the store as an outage, unless the request caused it.
-func fromRedis(err error) error {
-	if err == nil || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrBadCursor) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", errRedis, err)
+// RefusalFor is problemFor, for a client of another node.
+func RefusalFor(err error) relay.Refusal {
+	problem := problemFor(err)
+	return relay.Refusal{Status: problem.GetStatus(), Detail: problem.Error()}
 }
 
 func withRetryAfter(problem huma.StatusError) error {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/callengine/callengine/internal/node/store"
 )
 
 const downloadTimeout = time.Hour // hours of sound over a slow link
@@ -28,7 +30,7 @@ func (a *API) addRecordings() {
 
 func (a *API) getRecording(ctx context.Context, in *CallPath) (*huma.StreamResponse, error) {
 	if _, err := a.config.Store.Summary(ctx, in.SessionID); err != nil {
-		return nil, fromRedis(err)
+		return nil, store.Outage(err)
 	}
 	if a.config.Recordings == nil {
 		return nil, huma.Error404NotFound("this node keeps no recordings; start it with --record DIR")

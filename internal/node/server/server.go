@@ -22,7 +22,10 @@ import (
 	"github.com/callengine/callengine/internal/node/console"
 	"github.com/callengine/callengine/internal/node/metrics"
 	"github.com/callengine/callengine/internal/node/recording"
+	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
+	"github.com/callengine/callengine/internal/node/takeover"
+	"github.com/callengine/callengine/internal/node/ticket"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -121,16 +124,23 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	s.serveSIP(config)
 	counts.Watch(metrics.Readings{ActiveCalls: engine.Active, LateFrames: engine.LateFrames, RedisLag: calls.Lag})
 
+	commands, err := relay.Open(ctx, relay.Config{Engine: engine, Store: calls, Media: media, Refuse: api.RefusalFor})
+	if err != nil {
+		return err
+	}
+	s.onClose(commands.Close)
+	heir := takeover.Heir{Engine: engine, Store: calls, Journals: journals, Media: media, Relay: commands}
 	routes, err := api.New(ctx, api.Config{
-		Recordings: s.recordings, Journals: journals, ICEServers: config.iceServers,
-		Engine: engine, Store: calls, Redis: calls.Client(), Media: media, Metrics: counts.Handler(), Console: console.Handler(),
+		Recordings: s.recordings, ICEServers: config.iceServers,
+		Relay: commands, Takeover: heir, Tickets: ticket.Office{Redis: calls.Client(), CallLifetime: config.MaxDuration},
+		Engine: engine, Store: calls, Media: media, Metrics: counts.Handler(), Console: console.Handler(),
 		APIKey: config.APIKey, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof,
-		Example: config.Team == nil, MaxDuration: config.MaxDuration, Log: config.Log, Version: config.Version,
+		Example: config.Team == nil, Log: config.Log, Version: config.Version,
 	})
 	if err != nil {
 		return err
 	}
-	handler, err := s.withTwilio(config, calls.Client(), routes)
+	handler, err := s.withTwilio(config, heir, routes)
 	if err != nil {
 		routes.Close()
 		return err

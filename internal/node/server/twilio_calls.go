@@ -6,17 +6,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/twilio"
-	"github.com/callengine/callengine/internal/node/api"
+	"github.com/callengine/callengine/internal/node/takeover"
 )
 
 // twilioCalls lets any node find and take on the call of a CallSid.
 type twilioCalls struct {
-	redis        redis.UniversalClient
-	routes       *api.API
+	heir         takeover.Heir
 	callLifetime time.Duration
 }
 
@@ -26,18 +23,18 @@ func callSIDKey(callSID string) string {
 }
 
 func (t twilioCalls) Remember(ctx context.Context, callSID, sessionID string) error {
-	return t.redis.Set(ctx, callSIDKey(callSID), sessionID, t.callLifetime).Err()
+	return t.heir.Store.Client().Set(ctx, callSIDKey(callSID), sessionID, t.callLifetime).Err()
 }
 
 func (t twilioCalls) Stranded(ctx context.Context, callSID string) (twilio.Adopt, error) {
-	sessionID, err := t.redis.Get(ctx, callSIDKey(callSID)).Result()
+	sessionID, err := t.heir.Store.Client().Get(ctx, callSIDKey(callSID)).Result()
 	if err != nil {
 		// Every call comes here at its end, and none may be kept on the line by an outage.
 		return nil, nil
 	}
-	orphan, err := t.routes.Stranded(ctx, sessionID)
+	orphan, err := t.heir.Stranded(ctx, sessionID)
 	if orphan == nil {
 		return nil, err
 	}
-	return func(ctx context.Context, leg call.Leg) error { return t.routes.Adopt(ctx, orphan, leg) }, nil
+	return func(ctx context.Context, leg call.Leg) error { return t.heir.Adopt(ctx, orphan, leg) }, nil
 }

@@ -115,6 +115,15 @@ func (r *Redis) Summary(ctx context.Context, id string) (Summary, error) {
 	return summary, nil
 }
 
+// CheckActive returns nil for a live call. Otherwise its error is [call.ErrEnded], [ErrNotFound] or [ErrOutage].
+func (r *Redis) CheckActive(ctx context.Context, id string) error {
+	summary, err := r.Summary(ctx, id)
+	if err == nil && summary.Status != StatusActive {
+		return call.ErrEnded
+	}
+	return Outage(err)
+}
+
 // Call reads a call, with every write that this store's journals were given before.
 func (r *Redis) Call(ctx context.Context, id string) (Record, error) {
 	if err := r.queue.awaitCall(ctx, id); err != nil {

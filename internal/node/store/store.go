@@ -25,7 +25,17 @@ var (
 	ErrActive = errors.New("the call has not ended")
 	// ErrBadCursor means that a cursor or event id is not one that the store gave out.
 	ErrBadCursor = errors.New("not a cursor or event id that this server gave out")
+	// ErrOutage is what [Outage] wraps a failure in.
+	ErrOutage = errors.New("no answer from Redis")
 )
+
+// Outage marks a failure of Redis as one, unless the request caused it.
+func Outage(err error) error {
+	if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrBadCursor) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrOutage, err)
+}
 
 // DefaultRetention is how long an ended call is kept unless Config says otherwise.
 const DefaultRetention = 7 * 24 * time.Hour

@@ -1,0 +1,96 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/callengine/callengine/call"
+)
+
+// WebRTC is the channel of the calls that an offer can rejoin.
+const WebRTC = "webrtc"
+
+// hangUpWait is how long a hang-up waits for call.ended. It is less than replyTimeout.
+const hangUpWait = 1500 * time.Millisecond
+
+// ErrNotWebRTC refuses a Reoffer for a call of another channel.
+var ErrNotWebRTC = errors.New("only a WebRTC call can be rejoined with an offer")
+
+// Command is something to do to a live call. It goes between nodes as JSON.
+// Exactly one field after SessionID is set.
+type Command struct {
+	SessionID string         `json:"session_id"`
+	Message   *Turn          `json:"message,omitempty"`
+	Handoff   *Handoff       `json:"handoff,omitempty"`
+	Userdata  map[string]any `json:"userdata,omitzero"`
+	HangUp    bool           `json:"hang_up,omitempty"`
+	Rejoin    *Reoffer       `json:"rejoin,omitempty"`
+	Ping      bool           `json:"ping,omitempty"`
+}
+
+// Turn is a caller's typed turn.
+type Turn struct {
+	Text string `json:"text" minLength:"1"`
+}
+
+// Handoff asks for the call to go to another agent.
+type Handoff struct {
+	Name        string `json:"name" minLength:"1" doc:"An agent of the team."`
+	Context     string `json:"context,omitempty" doc:"transcript (the default), summary or none."`
+	RecentTurns *int   `json:"recent_turns,omitempty" doc:"1 to 10 turns that cross word for word, under summary or none."`
+	Summary     string `json:"summary,omitempty" doc:"The operator's note to the agent. Required under summary."`
+}
+
+// Reoffer asks for a new line to a call.
+type Reoffer struct {
+	SDP string `json:"sdp" minLength:"1" doc:"The offer of a new peer connection, with the same codecs as the first."`
+}
+
+// apply carries out a command. Only a rejoin has an answer.
+func (r *Relay) apply(ctx context.Context, c Command, live *call.Call) (sdp string, err error) {
+	if c.Rejoin != nil {
+		return r.replaceLine(ctx, live, c.Rejoin.SDP)
+	}
+	return "", c.steer(ctx, live)
+}
+
+func (c Command) steer(ctx context.Context, live *call.Call) error {
+	switch {
+	case c.Ping:
+		return nil
+	case c.Message != nil:
+		return live.Say(c.Message.Text)
+	case c.Handoff != nil:
+		h := c.Handoff
+		return live.Handoff(call.HandoffRequest{Name: h.Name, Context: h.Context, RecentTurns: h.RecentTurns, Summary: h.Summary})
+	case c.Userdata != nil:
+		return live.PatchUserdata(ctx, c.Userdata)
+	case c.HangUp:
+		live.HangUp()
+		select {
+		case <-live.Done():
+		case <-time.After(hangUpWait): // the line is closed, and the call waits for a tool
+		case <-ctx.Done():
+		}
+		return nil
+	}
+	return Refusal{http.StatusNotImplemented, "the node that holds the call is too old for this request"}
+}
+
+// replaceLine answers an offer for a call that this node runs.
+func (r *Relay) replaceLine(ctx context.Context, live *call.Call, offer string) (sdp string, err error) {
+	// A call that is not being stored has no channel here.
+	if channel := r.config.Store.Channel(live.ID()); channel != WebRTC && channel != "" {
+		return "", ErrNotWebRTC
+	}
+	leg, sdp, err := r.config.Media.Answer(ctx, offer)
+	if err != nil {
+		return "", err
+	}
+	if err = live.Rejoin(leg); err != nil {
+		leg.Close()
+	}
+	return sdp, err
+}
