@@ -9,12 +9,8 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-const (
-	// longestSentence, in bytes, is where text with no full stop is spoken anyway.
-	longestSentence = 400
-
-	thoughtStart, thoughtEnd = "<think>", "</think>"
-)
+// longestSentence, in bytes, is where text with no full stop is spoken anyway.
+const longestSentence = 400
 
 var (
 	// notAnEnd matches a title, an initial or the number of a list's item.
@@ -24,44 +20,31 @@ var (
 
 // splitter cuts streamed text into sentences that can be spoken.
 type splitter struct {
+	sieve   sieve
 	pending string
 }
 
 // add returns the sentences that text completes. A sentence is known to be
-// complete when the next has begun.
-func (s *splitter) add(text string) (sentences []string) {
-	s.pending += text
-	for s.skipThought() {
+// complete when the next has begun, or something that is not speech.
+func (s *splitter) add(text string) []string {
+	speech := s.sieve.add(text, false)
+	return s.cut(speech, s.sieve.skip != nil)
+}
+
+func (s *splitter) flush() []string { return s.cut(s.sieve.add("", true), true) }
+
+func (s *splitter) cut(speech string, all bool) (sentences []string) {
+	for s.pending += speech; ; {
+		s.pending = strings.TrimLeftFunc(s.pending, unicode.IsSpace)
 		end := sentenceEnd(s.pending)
+		if end == 0 && all {
+			end = len(s.pending)
+		}
 		if end == 0 {
-			break
+			return sentences
 		}
 		sentences, s.pending = appendSpoken(sentences, s.pending[:end]), s.pending[end:]
 	}
-	return sentences
-}
-
-func (s *splitter) flush() (sentences []string) {
-	if s.skipThought() {
-		sentences = appendSpoken(nil, s.pending)
-	}
-	s.pending = ""
-	return sentences
-}
-
-// skipThought drops the reasoning that some servers leave in the text, and
-// reports whether it is over.
-func (s *splitter) skipThought() bool {
-	s.pending = strings.TrimLeftFunc(s.pending, unicode.IsSpace)
-	thought, thinking := strings.CutPrefix(s.pending, thoughtStart)
-	if !thinking {
-		return true
-	}
-	_, rest, over := strings.Cut(thought, thoughtEnd)
-	if s.pending = rest; !over {
-		s.pending = thoughtStart + thought[max(0, len(thought)-len(thoughtEnd)):]
-	}
-	return over
 }
 
 // sentenceEnd is the length of the first sentence, or 0 if it may go on.

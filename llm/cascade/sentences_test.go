@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-func split(text string, runesAtOnce int) (sentences []string) {
-	var s splitter
+func split(text string, runesAtOnce int, tools ...string) (sentences []string) {
+	s := splitter{sieve: sieve{tools: tools}}
 	for piece := range slices.Chunk([]rune(text), runesAtOnce) {
 		sentences = append(sentences, s.add(string(piece))...)
 	}
