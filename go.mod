@@ -11,7 +11,6 @@ require (
 	github.com/danielgtaylor/huma/v2 v2.40.0
 	github.com/emiago/sipgo v1.7.4
 	github.com/expr-lang/expr v1.18.1
-	github.com/goccy/go-yaml v1.19.2
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/icholy/digest v1.2.0
 	github.com/pion/ice/v4 v4.4.9

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // Limits of the files that a team names.
@@ -62,7 +63,7 @@ func (a *attachments) read(s setting, limit int) []byte {
 		return nil
 	}
 	var data []byte
-	file, err := a.open(strings.ReplaceAll(strings.TrimSpace(s.text), `\`, "/"))
+	file, err := a.open(strings.ReplaceAll(strings.TrimSpace(s.Text), `\`, "/"))
 	if err == nil {
 		defer func() { _ = file.Close() }()
 		data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
@@ -70,9 +71,9 @@ func (a *attachments) read(s setting, limit int) []byte {
 	a.charge(s, len(data))
 	switch {
 	case err != nil:
-		s.fail(codeFile, "cannot read %s: %v; name a file, relative to the team file", quote(s.text), withoutPath(err))
+		s.fail(codeFile, "cannot read %s: %v; name a file, relative to the team file", quote(s.Text), withoutPath(err))
 	case len(data) > limit:
-		s.fail(codeLimit, "%s is larger than %d MiB, the limit for `%s`; shorten it", quote(s.text), limit>>20, s.key)
+		s.fail(codeLimit, "%s is larger than %d MiB, the limit for `%s`; shorten it", quote(s.Text), limit>>20, s.key)
 	default:
 		return data
 	}
@@ -93,14 +94,14 @@ func (a *attachments) knowledge(value setting) string {
 		if data == nil {
 			continue
 		}
-		text := strings.TrimSpace(strings.ReplaceAll(decodeText(data), "\r\n", "\n"))
+		text := strings.TrimSpace(strings.ReplaceAll(yamlfile.DecodeText(data), "\r\n", "\n"))
 		switch {
 		case !utf8.ValidString(text) || strings.ContainsRune(text, 0) || strings.HasPrefix(text, "%PDF-"):
-			item.fail(codeFile, "%s is not UTF-8 text; save it as plain text or Markdown, in UTF-8", quote(item.text))
+			item.fail(codeFile, "%s is not UTF-8 text; save it as plain text or Markdown, in UTF-8", quote(item.Text))
 		case text == "":
-			item.warn(codeNoEffect, "%s is empty; fill it, or take it out of `knowledge`", quote(item.text))
+			item.warn(codeNoEffect, "%s is empty; fill it, or take it out of `knowledge`", quote(item.Text))
 		default:
-			name := path.Base(strings.ReplaceAll(strings.TrimSpace(item.text), `\`, "/"))
+			name := path.Base(strings.ReplaceAll(strings.TrimSpace(item.Text), `\`, "/"))
 			parts = append(parts, "Reference material from "+name+":\n\n"+text)
 		}
 	}
@@ -112,7 +113,7 @@ func (a *attachments) sound(s setting) []byte {
 	if !s.isText() {
 		return nil
 	}
-	pcm, err := remember(&a.sounds, s.text, func(string) ([]byte, error) {
+	pcm, err := remember(&a.sounds, s.Text, func(string) ([]byte, error) {
 		data := a.read(s, maxSoundFile)
 		if data == nil {
 			return nil, nil
@@ -122,7 +123,7 @@ func (a *attachments) sound(s setting) []byte {
 		return pcm, err
 	})
 	if err != nil {
-		s.fail(codeFile, "cannot play %s: %v; save it as a 16-bit PCM WAV file", quote(s.text), err)
+		s.fail(codeFile, "cannot play %s: %v; save it as a 16-bit PCM WAV file", quote(s.Text), err)
 	}
 	return pcm
 }

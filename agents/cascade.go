@@ -3,6 +3,8 @@ package agents
 import (
 	"net/url"
 	"strings"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // Cascade is the three stages of a model whose provider is cascade.
@@ -33,7 +35,7 @@ func (l *loader) readCascade(m *Model, s *section) {
 	}
 }
 
-func namesModel(tts setting) bool { return tts.given() && tts.kind == scalarNode }
+func namesModel(tts setting) bool { return tts.given() && tts.Kind == yamlfile.Scalar }
 
 func (l *loader) readStage(value setting, reserved []reservation) Stage {
 	s := value.section("a stage of a cascade")

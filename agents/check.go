@@ -10,7 +10,7 @@ func (l *loader) checkToolNames() {
 		for _, tool := range l.index.of(a).tools {
 			if first, clash := taken[tool.name]; clash {
 				l.fail(tool.at, codeToolName, "%s and %s (line %d) both give agent %s a tool named %s; rename one (a handoff keeps its target in `agent:`)",
-					tool.origin, first.origin, first.at.line, quote(a.Name), quote(tool.name))
+					tool.origin, first.origin, first.at.Line, quote(a.Name), quote(tool.name))
 				continue
 			}
 			taken[tool.name] = tool

@@ -1,6 +1,9 @@
 package agents
 
-import "github.com/callengine/callengine/internal/text/template"
+import (
+	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/text/yamlfile"
+)
 
 // index is what the readers note, with its place in the file, for the checks
 // that need the whole team.
@@ -33,7 +36,7 @@ type route struct {
 	edge                *Edge
 	at                  *node
 	pass, infer, grants []*node
-	mappings            []pair
+	mappings            []yamlfile.Pair
 }
 
 // use is a value that a template or an expression reads.

@@ -1,5 +1,7 @@
 package agents
 
+import "github.com/callengine/callengine/internal/text/yamlfile"
+
 // recordKeys are those of a call as the API gives it.
 var recordKeys = []string{
 	"session_id", "status", "reason", "agent", "channel", "from", "to", "started_at", "duration_ms", "handoffs",
@@ -22,7 +24,7 @@ func (l *loader) readOnEnd(value setting) []Operation {
 
 func needsCaller(item setting) bool {
 	for _, key := range []string{"handoff", "transfer", "collect", "hang_up"} {
-		if item.kind == scalarNode && fold(item.text) == key || item.member(key) != nil {
+		if item.Kind == yamlfile.Scalar && fold(item.Text) == key || item.Member(key) != nil {
 			return true
 		}
 	}

@@ -3,6 +3,8 @@ package agents
 import (
 	"slices"
 	"strings"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // reservation is a part of a provider's request that the engine relies on.
@@ -68,22 +70,22 @@ var (
 )
 
 func readOptions(s setting, reserved []reservation) *map[string]any {
-	if !s.is(mapNode, "a mapping in the provider's own terms, such as {temperature: 0.6}") || len(s.pairs) == 0 {
+	if !s.is(yamlfile.Map, "a mapping in the provider's own terms, such as {temperature: 0.6}") || len(s.Pairs) == 0 {
 		return nil
 	}
 	checkOptions(s, nil, reserved)
-	return new(s.data().(map[string]any))
+	return new(s.Data().(map[string]any))
 }
 
 func checkOptions(s setting, above []string, reserved []reservation) {
 	for _, e := range s.entries() {
-		path := append(slices.Clip(above), e.key.text)
+		path := append(slices.Clip(above), e.key.Text)
 		name := strings.Join(path, ".")
-		isMapping := e.value.given() && e.value.kind == mapNode
+		isMapping := e.value.given() && e.value.Kind == yamlfile.Map
 		switch why := whyReserved(name, isMapping, reserved); {
 		case why != "":
 			e.key.fail(codeConflict, "the option %s cannot be set: %s", quote(name), why)
-		case above == nil && isSecretKey(name), e.value.given() && keyPrefix.MatchString(e.value.text):
+		case above == nil && isSecretKey(name), e.value.given() && keyPrefix.MatchString(e.value.Text):
 			e.key.fail(codeSecret, "a key is never written in the team file; use `api_key_env`, `api_key_file`, or {{env.NAME}} in `headers`")
 		case above == nil && strings.Contains(name, "."):
 			e.key.fail(codeValue, "%s would be sent as one key; nest it, as in {reasoning: {effort: low}}", quote(name))

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/language"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 func (l *loader) readAgent(a *Agent, s *section) {
@@ -54,7 +56,7 @@ func (l *loader) readVoices(s setting, model *Model) map[string]string {
 			voices[m.Name] = voice
 		}
 	}
-	if s.given() && s.kind == mapNode {
+	if s.given() && s.Kind == yamlfile.Map {
 		for _, e := range s.entries() {
 			if m := l.models.find(e.key, "model"); m != nil {
 				assign(m, e.value)

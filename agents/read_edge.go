@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // readEdge reads an entry of `handoffs` or, within an operation, a `handoff`.
 func (l *loader) readEdge(item setting, where site) *Edge {
 	s := item.sectionOrName("a handoff")
 	defer s.close()
-	e := &Edge{Line: item.line, Lines: map[string]int{}}
+	e := &Edge{Line: item.Line, Lines: map[string]int{}}
 	s.lines("", e.Lines)
 	rt := &route{from: where.agent, edge: e, at: item.node}
 	l.index.routes = append(l.index.routes, rt)
@@ -140,7 +141,7 @@ func (l *loader) readGrant(item setting) (Grant, bool) {
 	case "read", "readwrite":
 		grant.Writable = word == "readwrite"
 	default:
-		access.fail(codeGrantAccess, "`access` cannot be %s; write read or readwrite", quote(access.text))
+		access.fail(codeGrantAccess, "`access` cannot be %s; write read or readwrite", quote(access.Text))
 	}
 	return grant, grant.Path != "" && l.checkMemoryDeclared(path, codeGrant, grant.Path)
 }
@@ -158,7 +159,7 @@ func (l *loader) readReturn(rt *route, edge *section, where site) {
 	for _, m := range s.get("map").entries() {
 		if m.value.given() {
 			e.OnReturn.Map = append(e.OnReturn.Map, Mapping{From: m.key.name(), To: m.value.name()})
-			rt.mappings = append(rt.mappings, pair{m.key.node, m.value.node})
+			rt.mappings = append(rt.mappings, yamlfile.Pair{Key: m.key.node, Value: m.value.node})
 		}
 	}
 	// By the time of the return, an operation's args and result are gone.

@@ -3,6 +3,8 @@ package agents
 import (
 	"regexp"
 	"slices"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 func readFields(value setting) []*Field {
@@ -24,7 +26,7 @@ func readField(item setting) *Field {
 	defer s.close()
 	f := &Field{
 		Name:        s.require("name", "what templates and `pass` call it").name(),
-		Line:        item.line,
+		Line:        item.Line,
 		Description: s.get("description").word(""),
 		Required:    s.get("required").boolean(true),
 		kind:        s.get("type").keyword("", "string", "number", "integer", "boolean", "array", "object"),
@@ -41,7 +43,7 @@ func readPattern(s setting) *regexp.Regexp {
 	if !s.isText() {
 		return nil
 	}
-	pattern, err := regexp.Compile(s.text)
+	pattern, err := regexp.Compile(s.Text)
 	if err != nil {
 		s.fail(codeValue, "`pattern` is not valid (%.200v); use RE2 syntax, which has no lookaround or backreferences", err)
 	}
@@ -51,7 +53,7 @@ func readPattern(s setting) *regexp.Regexp {
 // readEnum also settles the type of a field that gives none: that of its
 // choices if they agree, and otherwise string.
 func readEnum(f *Field, s setting) {
-	if !s.is(listNode, "a list such as [theft, crash]") {
+	if !s.is(yamlfile.List, "a list such as [theft, crash]") {
 		return
 	}
 	items := s.list()
@@ -60,7 +62,7 @@ func readEnum(f *Field, s setting) {
 		return
 	}
 	for _, kind := range []string{"integer", "number", "boolean", "string"} {
-		mismatch := slices.ContainsFunc(items, func(item setting) bool { return !hasType(item.data(), kind) })
+		mismatch := slices.ContainsFunc(items, func(item setting) bool { return !hasType(item.Data(), kind) })
 		if f.kind == "" && (!mismatch || kind == "string") {
 			f.kind = kind
 		}
@@ -69,12 +71,12 @@ func readEnum(f *Field, s setting) {
 		if !item.isText() {
 			continue
 		}
-		choice := item.data()
+		choice := item.Data()
 		if f.kind == "string" {
-			choice = item.text
+			choice = item.Text
 		}
 		if err := (&Field{Name: f.Name, kind: f.kind, pattern: f.pattern}).Check(choice); err != nil {
-			item.fail(codeValue, "the choice %s could never be accepted, since %v; change one of the two", quote(item.text), err)
+			item.fail(codeValue, "the choice %s could never be accepted, since %v; change one of the two", quote(item.Text), err)
 		}
 		f.enum = append(f.enum, choice)
 	}
@@ -88,7 +90,7 @@ func readSources(s setting) []Source {
 	for _, item := range s.list() {
 		sources = append(sources, Source(item.keyword("", "caller", "pass", "set", "model")))
 	}
-	if len(sources) == 0 && s.kind == listNode {
+	if len(sources) == 0 && s.Kind == yamlfile.List {
 		s.fail(codeValue, "`satisfied_by` is empty, so nothing could fill the field; list caller, pass, set or model, or leave it out")
 	}
 	return sources

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // providers holds the reader of each provider's own keys.
@@ -30,7 +32,7 @@ func (l *loader) readModels(value setting) {
 		if !e.value.given() {
 			continue
 		}
-		m := &Model{Name: strings.TrimSpace(e.key.text)}
+		m := &Model{Name: strings.TrimSpace(e.key.Text)}
 		s := e.value.section("a model")
 		sections[m] = s
 		s.get("fallback")                                   // read below, once all models are known
@@ -44,7 +46,7 @@ func (l *loader) readModels(value setting) {
 	if len(l.team.Models) == 0 {
 		m := &Model{Name: "main", Provider: "openai"}
 		l.readOpenAI(m, value.at("main", nil).section("a model"))
-		l.models.add(value.at("models", &node{kind: scalarNode, text: m.Name}), "model", m)
+		l.models.add(value.at("models", &node{Kind: yamlfile.Scalar, Text: m.Name}), "model", m)
 		l.team.Models = []*Model{m}
 	}
 	for _, m := range l.team.Models {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 func (l *loader) readOperations(value setting, where site) []Operation {
@@ -27,8 +28,8 @@ func (l *loader) readOperations(value setting, where site) []Operation {
 }
 
 func (l *loader) readOperation(item setting, where site) Operation {
-	op := Operation{Line: item.line}
-	if item.kind == scalarNode && fold(item.text) == "hang_up" {
+	op := Operation{Line: item.Line}
+	if item.Kind == yamlfile.Scalar && fold(item.Text) == "hang_up" {
 		op.HangUp = true
 		return op
 	}
@@ -50,7 +51,7 @@ func (l *loader) readOperation(item setting, where site) Operation {
 	}
 	if value, ok := action("set"); ok {
 		op.Set = l.readAssignments(value, where, where.agent)
-		if len(op.Set) == 0 && value.kind == mapNode {
+		if len(op.Set) == 0 && value.Kind == yamlfile.Map {
 			value.fail(codeValue, "this `set` sets nothing, as null means left out; write a value, or \"\" for a blank")
 		}
 	}
@@ -72,7 +73,9 @@ func (l *loader) readOperation(item setting, where site) Operation {
 	}
 	s.close()
 
-	unknownKey := slices.ContainsFunc(s.pairs, func(p pair) bool { return !slices.Contains(s.asked, p.key.text) && p.value.kind != nullNode })
+	unknownKey := slices.ContainsFunc(s.Pairs, func(p yamlfile.Pair) bool {
+		return !slices.Contains(s.asked, p.Key.Text) && p.Value.Kind != yamlfile.Null
+	})
 	if len(actions) > 1 {
 		s.fail(codeConflict, "an operation does one thing, and this has %s; start each with its own -", strings.Join(actions, " and "))
 	} else if len(actions) == 0 && !unknownKey {
@@ -86,8 +89,8 @@ func readHangUp(s *section, alone bool) bool {
 	value := s.get("hang_up")
 	switch {
 	case !value.given():
-		return alone && s.member("hang_up") != nil
-	case value.kind == mapNode && len(value.pairs) == 0:
+		return alone && s.Member("hang_up") != nil
+	case value.Kind == yamlfile.Map && len(value.Pairs) == 0:
 		return true
 	}
 	return value.boolean(true)
@@ -105,7 +108,7 @@ func (l *loader) readAssignments(value setting, where site, owner *Agent) []Assi
 		if line, taken := lines[to.String()]; taken && to.Key != "" {
 			e.key.fail(codeDuplicate, "%s is already set on line %d; remove one", to, line)
 		}
-		lines[to.String()] = e.key.line
+		lines[to.String()] = e.key.Line
 		l.index.writes = append(l.index.writes, write{by: where.agent, owner: owner, to: to, at: e.key.node})
 		assignments = append(assignments, Assignment{To: to, Value: l.readValue(e.value, where)})
 	}
@@ -117,18 +120,18 @@ func (l *loader) readPath(s setting, where site) Path {
 	if !s.isText() {
 		return Path{}
 	}
-	steps := strings.Split(strings.TrimSpace(s.text), ".")
+	steps := strings.Split(strings.TrimSpace(s.Text), ".")
 	roots := []string{template.RootFields, template.RootUserdata, template.RootMemory}
 	if len(steps) == 1 && !slices.Contains(roots, steps[0]) {
 		steps = []string{template.RootFields, steps[0]}
 	}
 	switch {
 	case len(steps) == 1 || slices.ContainsFunc(steps, func(step string) bool { return !nameSyntax.MatchString(step) }):
-		s.fail(codeValue, "%s does not name a place; write a field's name, or a path such as userdata.tier", quote(s.text))
+		s.fail(codeValue, "%s does not name a place; write a field's name, or a path such as userdata.tier", quote(s.Text))
 	case !slices.Contains(roots, steps[0]):
 		s.fail(codeValue, "nothing under %s can be written; %s", quote(steps[0]), l.suggest(steps[0], roots))
 	case where.agent == nil && steps[0] != template.RootUserdata:
-		s.fail(codeValue, "%s belongs to an agent, and these operations to the team; write userdata.%s", quote(s.text), steps[1])
+		s.fail(codeValue, "%s belongs to an agent, and these operations to the team; write userdata.%s", quote(s.Text), steps[1])
 	case steps[0] != template.RootMemory || l.checkMemoryDeclared(s, codeUnknownName, steps[1]):
 		path := Path{Root: Root(steps[0]), Key: steps[1]}
 		if len(steps) > 2 {

@@ -23,13 +23,13 @@ func (l *loader) readNumbers(value setting) {
 		if !e.value.given() {
 			continue
 		}
-		number := plainNumber(e.key.text)
+		number := plainNumber(e.key.Text)
 		if line, taken := lines[number]; taken {
-			e.key.fail(codeDuplicate, "%s is the same number as the one on line %d; remove one", quote(e.key.text), line)
+			e.key.fail(codeDuplicate, "%s is the same number as the one on line %d; remove one", quote(e.key.Text), line)
 		} else if number == "" {
-			e.key.fail(codeValue, "%s is not a number; write it as it is dialled, such as \"+15550100\"", quote(e.key.text))
+			e.key.fail(codeValue, "%s is not a number; write it as it is dialled, such as \"+15550100\"", quote(e.key.Text))
 		}
-		lines[number], l.team.numbers[number] = e.key.line, l.agents.find(e.value, "agent")
+		lines[number], l.team.numbers[number] = e.key.Line, l.agents.find(e.value, "agent")
 	}
 }
 
@@ -44,14 +44,14 @@ func (l *loader) readDigit(s *section, where site) byte {
 	}
 	key := value.word("")
 	if len(key) != 1 || !strings.Contains("0123456789*#", key) {
-		value.fail(codeValue, "`digit` cannot be %s; write one key, from \"0\" to \"9\", \"*\" or \"#\"", quote(value.text))
+		value.fail(codeValue, "`digit` cannot be %s; write one key, from \"0\" to \"9\", \"*\" or \"#\"", quote(value.Text))
 		return 0
 	}
 	notes := l.index.of(where.agent)
 	if line, taken := notes.digits[key]; taken {
 		value.fail(codeDuplicate, "the key %s already takes the handoff on line %d; choose another", key, line)
 	}
-	notes.digits[key] = value.line
+	notes.digits[key] = value.Line
 	return key[0]
 }
 

@@ -30,7 +30,7 @@ func (l *loader) readURL(s setting, where site) template.URL {
 	if !s.isText() {
 		return template.URL{}
 	}
-	address, err := template.ParseURL(s.text)
+	address, err := template.ParseURL(s.Text)
 	if err == nil {
 		before := len(l.errors.problems)
 		if l.checkRefs(s, codeTemplate, address.Refs(), where); len(l.errors.problems) == before {
@@ -45,7 +45,7 @@ func (l *loader) readURL(s setting, where site) template.URL {
 
 var headerNameSyntax = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
-func headerName(key setting) string { return http.CanonicalHeaderKey(strings.TrimSpace(key.text)) }
+func headerName(key setting) string { return http.CanonicalHeaderKey(strings.TrimSpace(key.Text)) }
 
 func (l *loader) readHeaders(value setting, where site) map[string]template.Text {
 	headers := map[string]template.Text{}

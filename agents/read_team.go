@@ -5,11 +5,13 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 func (l *loader) readTeam(root *node) {
 	// Keys that start with x- only hold anchors.
-	root.pairs = slices.DeleteFunc(root.pairs, func(p pair) bool { return strings.HasPrefix(p.key.text, "x-") })
+	root.Pairs = slices.DeleteFunc(root.Pairs, func(p yamlfile.Pair) bool { return strings.HasPrefix(p.Key.Text, "x-") })
 	top := setting{node: root, key: "the team file", report: l.report}.section("a team")
 	defer top.close()
 
@@ -19,7 +21,7 @@ func (l *loader) readTeam(root *node) {
 		top.node = nil
 		return
 	}
-	if all := top.get("agents"); all.given() && all.kind == listNode && len(items) == 0 {
+	if all := top.get("agents"); all.given() && all.Kind == yamlfile.List && len(items) == 0 {
 		all.fail(codeMissingKey, "`agents` is empty; add at least one agent")
 	}
 	// Names come first, so that anything may refer to anything.
@@ -57,7 +59,7 @@ func (l *loader) declareAgent(s *section) *Agent {
 	if a.Name == "" {
 		return a
 	}
-	a.Line = s.line
+	a.Line = s.Line
 	if strings.ContainsFunc(a.Name, unicode.IsControl) {
 		name.fail(codeValue, "an agent's name must be one line of text, not %s", quote(a.Name))
 	}
@@ -69,7 +71,7 @@ func readVars(s setting) map[string]any {
 	vars := map[string]any{}
 	for _, e := range s.entries() {
 		if e.value.given() {
-			vars[e.key.text] = e.value.data()
+			vars[e.key.Text] = e.value.Data()
 			warnOfTemplate(e.value)
 		}
 	}
@@ -78,7 +80,7 @@ func readVars(s setting) map[string]any {
 
 // warnOfTemplate is for text that is used as it stands.
 func warnOfTemplate(s setting) {
-	if s.given() && strings.Contains(s.text, "{{") {
+	if s.given() && strings.Contains(s.Text, "{{") {
 		s.warn(codeNoEffect, "%s is not a template, so its {{…}} stays as written; write the value itself", quote(s.key))
 	}
 }
@@ -99,7 +101,7 @@ func readUserdata(value setting) map[string]Declaration {
 	declared := map[string]Declaration{}
 	for _, e := range value.entries() {
 		s := e.value.section("a userdata declaration (readonly, sensitive)")
-		declared[e.key.text] = readDeclaration(s)
+		declared[e.key.Text] = readDeclaration(s)
 		s.close()
 	}
 	return declared
@@ -118,7 +120,7 @@ func (l *loader) readMemory(value setting) map[string]Memory {
 		s := e.value.section("a memory declaration")
 		memory := Memory{Owner: l.agents.find(s.require("owner", "the agent that may read, write and lend it"), "agent")}
 		if initial := s.get("default"); initial.given() {
-			memory.Default = initial.data()
+			memory.Default = initial.Data()
 			warnOfTemplate(initial)
 		}
 		s.close()

@@ -8,6 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // site is where a template stands, which decides what it may read.
@@ -82,14 +83,14 @@ func remember[T any](cache *map[string]T, source string, compile func(string) (T
 
 // readText reads a template. A blank one counts as left out.
 func (l *loader) readText(s setting, where site) template.Text {
-	if !s.isText() || strings.TrimSpace(s.text) == "" {
+	if !s.isText() || strings.TrimSpace(s.Text) == "" {
 		return template.Text{}
 	}
 	return l.parseText(s, where)
 }
 
 func (l *loader) parseText(s setting, where site) template.Text {
-	text, err := template.ParseText(s.text)
+	text, err := template.ParseText(s.Text)
 	if err != nil {
 		s.fail(codeTemplate, "%v", err)
 	}
@@ -101,7 +102,7 @@ func (l *loader) readCondition(s setting, where site) *template.Condition {
 	if !isExpression(s) {
 		return nil
 	}
-	condition, err := remember(&l.compiled.conditions, strings.TrimSpace(s.text), template.ParseCondition)
+	condition, err := remember(&l.compiled.conditions, strings.TrimSpace(s.Text), template.ParseCondition)
 	if err != nil {
 		s.fail(codeExpression, "%v", err)
 	}
@@ -114,9 +115,9 @@ var templateInExpression = regexp.MustCompile(`\{\{\s*\w+[.\w]*\s*\}\}`)
 func isExpression(s setting) bool {
 	switch {
 	case !s.isText():
-	case strings.TrimSpace(s.text) == "":
+	case strings.TrimSpace(s.Text) == "":
 		s.fail(codeExpression, "%s is blank; write an expression such as result.overdue, or leave it out", quote(s.key))
-	case templateInExpression.MatchString(s.text):
+	case templateInExpression.MatchString(s.Text):
 		s.fail(codeExpression, "%s is an expression, not a template; name values without the {{ }}", quote(s.key))
 	default:
 		return true
@@ -130,43 +131,43 @@ func (l *loader) readValue(s setting, where site) template.Value {
 		return template.Value{}
 	}
 	inner := func(key string, value *node) template.Value {
-		if value.kind == nullNode {
+		if value.Kind == yamlfile.Null {
 			return template.Constant(nil)
 		}
 		return l.readValue(s.at(key, value), where)
 	}
 	switch {
-	case s.kind == listNode:
-		items := make([]template.Value, len(s.items))
-		for i, item := range s.items {
+	case s.Kind == yamlfile.List:
+		items := make([]template.Value, len(s.Items))
+		for i, item := range s.Items {
 			items[i] = inner(s.key, item)
 		}
 		return template.List(items)
-	case s.kind == mapNode && len(s.pairs) == 1 && s.member("expr") != nil:
-		return l.readExpr(setting{node: s.member("expr"), key: "expr", report: l.report}, where)
-	case s.kind == mapNode:
-		members := make(map[string]template.Value, len(s.pairs))
-		for _, p := range s.pairs {
-			warnOfTemplate(s.at(p.key.text, p.key))
-			members[p.key.text] = inner(p.key.text, p.value)
+	case s.Kind == yamlfile.Map && len(s.Pairs) == 1 && s.Member("expr") != nil:
+		return l.readExpr(setting{node: s.Member("expr"), key: "expr", report: l.report}, where)
+	case s.Kind == yamlfile.Map:
+		members := make(map[string]template.Value, len(s.Pairs))
+		for _, p := range s.Pairs {
+			warnOfTemplate(s.at(p.Key.Text, p.Key))
+			members[p.Key.Text] = inner(p.Key.Text, p.Value)
 		}
 		return template.Object(members)
 	}
-	if _, isString := s.data().(string); isString {
+	if _, isString := s.Data().(string); isString {
 		return template.FromText(l.parseText(s, where))
 	}
-	return template.Constant(s.data())
+	return template.Constant(s.Data())
 }
 
 func (l *loader) readExpr(s setting, where site) template.Value {
-	if s.kind == nullNode {
+	if s.Kind == yamlfile.Null {
 		s.fail(codeExpression, "`expr` is blank; write an expression such as userdata.attempts + 1")
 		return template.Value{}
 	}
 	if !isExpression(s) {
 		return template.Value{}
 	}
-	value, err := remember(&l.compiled.values, strings.TrimSpace(s.text), template.ParseExpr)
+	value, err := remember(&l.compiled.values, strings.TrimSpace(s.Text), template.ParseExpr)
 	if err != nil {
 		s.fail(codeExpression, "%v", err)
 	}

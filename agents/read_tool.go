@@ -10,6 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // maxSchemaValues bounds the time to compile a schema, which grows with the
@@ -22,7 +23,7 @@ func (l *loader) readTool(item setting, a *Agent) *Tool {
 	s := item.section("a tool")
 	defer s.close()
 	name := s.require("name", "what the model calls")
-	t := &Tool{Name: name.word(""), Line: item.line}
+	t := &Tool{Name: name.word(""), Line: item.Line}
 	if toolNameSyntax.MatchString(t.Name) {
 		l.index.offer(a, t.Name, "the tool "+quote(t.Name), name.node)
 	} else if t.Name != "" {
@@ -41,14 +42,14 @@ func (l *loader) readTool(item setting, a *Agent) *Tool {
 
 func (l *loader) readParameters(t *Tool, s setting) {
 	t.Parameters = map[string]any{"type": "object", "properties": map[string]any{}}
-	if !s.is(mapNode, "a JSON Schema such as {type: object, properties: {id: {type: string}}}") {
+	if !s.is(yamlfile.Map, "a JSON Schema such as {type: object, properties: {id: {type: string}}}") {
 		return
 	}
 	for _, e := range s.entries() {
 		if e.value.given() {
-			t.Parameters[e.key.text] = schemaMember(e.key.text, e.value.data())
+			t.Parameters[e.key.Text] = schemaMember(e.key.Text, e.value.Data())
 		}
-		if key := e.key.text; !slices.Contains(objectKeywords, key) && !strings.HasPrefix(key, "$") && !strings.HasPrefix(key, "x-") {
+		if key := e.key.Text; !slices.Contains(objectKeywords, key) && !strings.HasPrefix(key, "$") && !strings.HasPrefix(key, "x-") {
 			wayOut := "arguments belong under `properties`"
 			if guess := l.nearest(key, objectKeywords); len(guess) > len("if") { // not for `id`
 				wayOut = "did you mean " + quote(guess) + "?"
@@ -57,10 +58,10 @@ func (l *loader) readParameters(t *Tool, s setting) {
 		}
 	}
 	if t.Parameters["type"] != "object" {
-		l.fail(s.member("type"), codeValue, "a tool's arguments are always an object; write `type: object`, and put each under `properties`")
+		l.fail(s.Member("type"), codeValue, "a tool's arguments are always an object; write `type: object`, and put each under `properties`")
 		return
 	}
-	if s.size() > maxSchemaValues {
+	if s.Size() > maxSchemaValues {
 		s.fail(codeLimit, "`parameters` holds more than %d values; split the tool, or shorten its enums", maxSchemaValues)
 		return
 	}
@@ -130,7 +131,7 @@ func reportSchema(s setting, err error) {
 		if failure, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
 			seen := map[*node]bool{} // each branch of an anyOf complains of the same place
 			for _, leaf := range leaves(failure) {
-				if at := s.descend(leaf.InstanceLocation); !seen[at] && at.kind != brokenNode {
+				if at := descend(s.node, leaf.InstanceLocation); !seen[at] && at.Kind != yamlfile.Broken {
 					seen[at] = true
 					s.report.fail(at, codeValue, "`parameters` is not a valid JSON Schema at %s: %s",
 						quote(strings.Join(leaf.InstanceLocation, ".")), violation(leaf.ErrorKind))
@@ -143,12 +144,12 @@ func reportSchema(s setting, err error) {
 }
 
 // descend follows keys and indexes as far as they go.
-func (n *node) descend(path []string) *node {
+func descend(n *node, path []string) *node {
 	for _, step := range path {
-		if next := n.member(step); next != nil {
+		if next := n.Member(step); next != nil {
 			n = next
-		} else if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.items) {
-			n = n.items[i]
+		} else if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.Items) {
+			n = n.Items[i]
 		}
 	}
 	return n

@@ -66,7 +66,7 @@ func (r *report) problem(at *node, code, format string, args []any) Problem {
 		}
 		return c
 	}, fmt.Sprintf(format, args...))
-	return Problem{File: r.file, Line: at.line, Column: at.column, Code: code, Message: message}
+	return Problem{File: r.file, Line: at.Line, Column: at.Column, Code: code, Message: message}
 }
 
 type problemList struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/yamlhint"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // section is a mapping with fixed keys. A key is known because a reader asked
@@ -19,7 +19,7 @@ type section struct {
 
 // section opens a mapping. One that is missing or of the wrong kind has no keys.
 func (s setting) section(what string) *section {
-	if !s.is(mapNode, "a mapping with the keys of "+what) {
+	if !s.is(yamlfile.Map, "a mapping with the keys of "+what) {
 		s.node = nil
 	}
 	return &section{setting: s, what: what}
@@ -27,9 +27,9 @@ func (s setting) section(what string) *section {
 
 // sectionOrName lets a bare name stand for {name: …}.
 func (s setting) sectionOrName(what string) *section {
-	if s.given() && s.kind == scalarNode {
-		key := &node{kind: scalarNode, text: "name", line: s.line, column: s.column}
-		s.node = &node{kind: mapNode, line: s.line, column: s.column, pairs: []pair{{key, s.node}}}
+	if s.given() && s.Kind == yamlfile.Scalar {
+		key := &node{Kind: yamlfile.Scalar, Text: "name", Line: s.Line, Column: s.Column}
+		s.node = &node{Kind: yamlfile.Map, Line: s.Line, Column: s.Column, Pairs: []yamlfile.Pair{{Key: key, Value: s.node}}}
 	}
 	return s.section(what)
 }
@@ -41,14 +41,14 @@ func (s *section) get(key string) setting {
 	if !s.given() {
 		return s.at(key, nil)
 	}
-	return s.at(key, s.member(key))
+	return s.at(key, s.Member(key))
 }
 
 // require is get for a key that must be there and not blank; why follows its
 // name in the error.
 func (s *section) require(key, why string) setting {
 	value := s.get(key)
-	if value.given() && (value.kind != scalarNode || strings.TrimSpace(value.text) != "") {
+	if value.given() && (value.Kind != yamlfile.Scalar || strings.TrimSpace(value.Text) != "") {
 		return value
 	}
 	if s.given() {
@@ -60,7 +60,7 @@ func (s *section) require(key, why string) setting {
 // refuse reports a key that has no meaning beside the others. An empty list or
 // mapping, as generated files have, asks for nothing and so passes.
 func (s *section) refuse(key, why string) {
-	if value := s.get(key); value.given() && (value.kind == scalarNode || len(value.items)+len(value.pairs) > 0) {
+	if value := s.get(key); value.given() && (value.Kind == yamlfile.Scalar || len(value.Items)+len(value.Pairs) > 0) {
 		value.fail(codeConflict, "`%s` %s", key, why)
 	}
 }
@@ -70,9 +70,9 @@ func (s *section) lines(prefix string, into map[string]int) {
 	if !s.given() {
 		return
 	}
-	for _, p := range s.pairs {
-		if p.value.kind != nullNode {
-			into[prefix+p.key.text] = p.key.line
+	for _, p := range s.Pairs {
+		if p.Value.Kind != yamlfile.Null {
+			into[prefix+p.Key.Text] = p.Key.Line
 		}
 	}
 }
@@ -82,18 +82,18 @@ func (s *section) close() {
 	if !s.given() {
 		return
 	}
-	for _, p := range s.pairs {
-		key := p.key.text
+	for _, p := range s.Pairs {
+		key := p.Key.Text
 		switch {
 		case slices.Contains(s.asked, key):
-		case yamlhint.PasteAdvice(key) != "": // between { }, YAML takes it for part of the next key
-			s.report.fail(p.key, codeSyntax, "this is not a key; %s", yamlhint.PasteAdvice(key))
+		case yamlfile.PasteAdvice(key) != "": // between { }, YAML takes it for part of the next key
+			s.report.fail(p.Key, codeSyntax, "this is not a key; %s", yamlfile.PasteAdvice(key))
 		case isSecretKey(key):
-			s.report.fail(p.key, codeSecret, "a key is never written in the team file; put it in an environment variable, and name that in a model's `api_key_env` or as {{env.NAME}} in an `http` header")
-		case s.flow && p.value.kind == nullNode && s.report.nearest(key, s.asked) == "":
-			s.report.fail(p.key, codeUnknownKey, "%s is not a key of %s; between { } a comma ends a value, so put text with commas in quotes", quote(key), s.what)
+			s.report.fail(p.Key, codeSecret, "a key is never written in the team file; put it in an environment variable, and name that in a model's `api_key_env` or as {{env.NAME}} in an `http` header")
+		case s.Flow && p.Value.Kind == yamlfile.Null && s.report.nearest(key, s.asked) == "":
+			s.report.fail(p.Key, codeUnknownKey, "%s is not a key of %s; between { } a comma ends a value, so put text with commas in quotes", quote(key), s.what)
 		default:
-			s.report.fail(p.key, codeUnknownKey, "%s is not a key of %s; %s", quote(key), s.what, s.report.suggest(key, s.asked))
+			s.report.fail(p.Key, codeUnknownKey, "%s is not a key of %s; %s", quote(key), s.what, s.report.suggest(key, s.asked))
 		}
 	}
 }
@@ -114,17 +114,17 @@ type listed[T any] struct {
 }
 
 func (d *directory[T]) add(name setting, what string, value T) {
-	key := fold(name.text)
+	key := fold(name.Text)
 	if first, taken := d.entries[key]; taken {
 		name.fail(codeDuplicate, "%s %s has the same name as %s on line %d, and letter case does not tell them apart; rename one",
-			what, quote(name.text), quote(first.at.text), first.at.line)
+			what, quote(name.Text), quote(first.at.Text), first.at.Line)
 		return
 	}
 	if d.entries == nil {
 		d.entries = map[string]listed[T]{}
 	}
 	d.entries[key] = listed[T]{name.node, value}
-	d.names = append(d.names, strings.TrimSpace(name.text))
+	d.names = append(d.names, strings.TrimSpace(name.Text))
 }
 
 // find gives the zero T for a name that is left out or unknown.
@@ -132,9 +132,9 @@ func (d *directory[T]) find(name setting, what string) (value T) {
 	if !name.isText() {
 		return value
 	}
-	found, ok := d.entries[fold(name.text)]
+	found, ok := d.entries[fold(name.Text)]
 	if !ok {
-		name.fail(codeUnknownName, "there is no %s named %s; %s", what, quote(name.text), name.report.suggest(name.text, d.names))
+		name.fail(codeUnknownName, "there is no %s named %s; %s", what, quote(name.Text), name.report.suggest(name.Text, d.names))
 	}
 	return found.value
 }

@@ -3,9 +3,10 @@ package agents
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 // setting is a value of the file and the key that holds it. Its readers report
@@ -19,7 +20,7 @@ type setting struct {
 func (s setting) given() bool { return s.node != nil }
 
 func (s setting) at(key string, value *node) setting {
-	if value != nil && value.kind == nullNode {
+	if value != nil && value.Kind == yamlfile.Null {
 		value = nil
 	}
 	return setting{node: value, key: key, report: s.report}
@@ -30,24 +31,24 @@ func (s setting) fail(code, format string, args ...any) { s.report.fail(s.node, 
 func (s setting) warn(code, format string, args ...any) { s.report.warn(s.node, code, format, args...) }
 
 // is reports whether the value is of a kind, and complains if it is of another.
-func (s setting) is(kind nodeKind, wanted string) bool {
-	if s.given() && s.kind != kind && s.kind != brokenNode {
-		found := map[nodeKind]string{scalarNode: "a single value", listNode: "a list", mapNode: "a mapping"}[s.kind]
+func (s setting) is(kind yamlfile.Kind, wanted string) bool {
+	if s.given() && s.Kind != kind && s.Kind != yamlfile.Broken {
+		found := map[yamlfile.Kind]string{yamlfile.Scalar: "a single value", yamlfile.List: "a list", yamlfile.Map: "a mapping"}[s.Kind]
 		s.fail(codeValue, "%s must be %s, but is %s", quote(s.key), wanted, found)
 	}
-	return s.given() && s.kind == kind
+	return s.given() && s.Kind == kind
 }
 
 func (s setting) isText() bool {
-	return s.is(scalarNode, `text (in quotes, if it starts with a bracket or contains ": ")`)
+	return s.is(yamlfile.Scalar, `text (in quotes, if it starts with a bracket or contains ": ")`)
 }
 
 // word is text without surrounding spaces.
 func (s setting) word(fallback string) string {
-	if !s.isText() || strings.TrimSpace(s.text) == "" {
+	if !s.isText() || strings.TrimSpace(s.Text) == "" {
 		return fallback
 	}
-	return strings.TrimSpace(s.text)
+	return strings.TrimSpace(s.Text)
 }
 
 // keyword is one of choices, in any letter case. It is empty if it is none of them.
@@ -58,50 +59,47 @@ func (s setting) keyword(fallback string, choices ...string) string {
 	if !s.isText() {
 		return ""
 	}
-	if word := fold(s.text); slices.Contains(choices, word) {
+	if word := fold(s.Text); slices.Contains(choices, word) {
 		return word
 	}
-	s.fail(codeValue, "%s cannot be %s; %s", quote(s.key), quote(s.text), s.report.suggest(s.text, choices))
+	s.fail(codeValue, "%s cannot be %s; %s", quote(s.key), quote(s.Text), s.report.suggest(s.Text, choices))
 	return ""
 }
 
 func (s setting) boolean(fallback bool) bool {
-	if !s.is(scalarNode, "true or false") {
+	if !s.is(yamlfile.Scalar, "true or false") {
 		return fallback
 	}
-	switch fold(s.text) {
-	case "true", "yes", "on":
-		return true
-	case "false", "no", "off":
-		return false
+	if on, ok := s.Switch(); ok {
+		return on
 	}
-	s.fail(codeValue, "%s must be true or false, not %s", quote(s.key), quote(s.text))
+	s.fail(codeValue, "%s must be true or false, not %s", quote(s.key), quote(s.Text))
 	return fallback
 }
 
 func (s setting) integer(fallback, least, most int) int {
-	if !s.is(scalarNode, "a whole number") {
+	if !s.is(yamlfile.Scalar, "a whole number") {
 		return fallback
 	}
-	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(s.text), ".0"))
-	if err != nil || n < least || n > most {
-		s.fail(codeValue, "%s must be a whole number from %d to %d, not %s; change it or leave it out", quote(s.key), least, most, quote(s.text))
+	n, ok := s.Integer(least, most)
+	if !ok {
+		s.fail(codeValue, "%s must be a whole number from %d to %d, not %s; change it or leave it out", quote(s.key), least, most, quote(s.Text))
 		return fallback
 	}
 	return n
 }
 
 func (s setting) duration(fallback, least, most time.Duration) time.Duration {
-	if !s.is(scalarNode, "a duration such as 5s") {
+	if !s.is(yamlfile.Scalar, "a duration such as 5s") {
 		return fallback
 	}
-	text := strings.Join(strings.Fields(strings.ToLower(s.text)), "")
+	text := strings.Join(strings.Fields(strings.ToLower(s.Text)), "")
 	d, err := time.ParseDuration(text)
 	switch {
-	case err != nil && jsonNumber.MatchString(text):
+	case err != nil && yamlfile.IsNumber(text):
 		s.fail(codeValue, "%s needs a unit; write %ss or %sms", quote(s.key), text, text)
 	case err != nil:
-		s.fail(codeValue, "%s must be a duration such as 150ms, 5s or 1m, not %s", quote(s.key), quote(s.text))
+		s.fail(codeValue, "%s must be a duration such as 150ms, 5s or 1m, not %s", quote(s.key), quote(s.Text))
 	case d < least || d > most:
 		s.fail(codeValue, "%s must be from %s to %s, not %s", quote(s.key), least, most, d)
 	default:
@@ -117,9 +115,9 @@ func (s setting) name() string {
 	if !s.isText() {
 		return ""
 	}
-	name := strings.TrimSpace(s.text)
+	name := strings.TrimSpace(s.Text)
 	if !nameSyntax.MatchString(name) {
-		s.fail(codeValue, "%s is not a name; use letters, digits, _ and - with no prefix, and write several as [a, b]", quote(s.text))
+		s.fail(codeValue, "%s is not a name; use letters, digits, _ and - with no prefix, and write several as [a, b]", quote(s.Text))
 		return ""
 	}
 	return name
@@ -127,14 +125,14 @@ func (s setting) name() string {
 
 // list gives the items that are not null. A single value is a list of one.
 func (s setting) list() []setting {
-	if s.given() && s.kind == scalarNode {
+	if s.given() && s.Kind == yamlfile.Scalar {
 		return []setting{s}
 	}
-	if !s.is(listNode, "a list, with - before each item") {
+	if !s.is(yamlfile.List, "a list, with - before each item") {
 		return nil
 	}
 	var items []setting
-	for _, value := range s.items {
+	for _, value := range s.Items {
 		if item := s.at(s.key, value); item.given() {
 			items = append(items, item)
 		}
@@ -146,12 +144,12 @@ func (s setting) list() []setting {
 type entry struct{ key, value setting }
 
 func (s setting) entries() []entry {
-	if !s.is(mapNode, "a mapping of names to values") {
+	if !s.is(yamlfile.Map, "a mapping of names to values") {
 		return nil
 	}
-	entries := make([]entry, len(s.pairs))
-	for i, p := range s.pairs {
-		entries[i] = entry{key: s.at(s.key, p.key), value: s.at(p.key.text, p.value)}
+	entries := make([]entry, len(s.Pairs))
+	for i, p := range s.Pairs {
+		entries[i] = entry{key: s.at(s.key, p.Key), value: s.at(p.Key.Text, p.Value)}
 	}
 	return entries
 }

@@ -64,7 +64,7 @@ func readTurns(s *section, t Turns) Turns {
 }
 
 func readCheckAfter(s setting) time.Duration {
-	switch fold(s.text) {
+	switch fold(s.Text) {
 	case "never":
 		return 0
 	case "0", "0s", "off", "no", "false", "none":
@@ -79,7 +79,7 @@ func (a *attachments) waitAudio(s setting) *WaitAudio {
 	if !s.given() {
 		return nil
 	}
-	switch fold(s.text) {
+	switch fold(s.Text) {
 	case "none", "off", "no", "false":
 		return &WaitAudio{None: true}
 	case "default", "on", "yes", "true":

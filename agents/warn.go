@@ -133,10 +133,10 @@ func (l *loader) warnAboutMap(rt *route, v vocabulary) {
 	for i, m := range rt.edge.OnReturn.Map {
 		const wayOut = "add it to that agent's `gather` (`map` reads target's field: source's field)"
 		if !v.hasField(to, m.From) {
-			l.warn(rt.mappings[i].key, codeUnknownField, "%s has no field %s to map from; %s", quote(to.Name), quote(m.From), l.orMeant(m.From, wayOut, v.fields[to]))
+			l.warn(rt.mappings[i].Key, codeUnknownField, "%s has no field %s to map from; %s", quote(to.Name), quote(m.From), l.orMeant(m.From, wayOut, v.fields[to]))
 		}
 		if !v.fields[from][m.To] {
-			l.warn(rt.mappings[i].value, codeUnknownField, "%s has no field %s to map to; %s", quote(from.Name), quote(m.To), l.orMeant(m.To, wayOut, v.fields[from]))
+			l.warn(rt.mappings[i].Value, codeUnknownField, "%s has no field %s to map to; %s", quote(from.Name), quote(m.To), l.orMeant(m.To, wayOut, v.fields[from]))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package teamtest
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,11 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/text/yamlhint"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 const (
@@ -38,15 +35,13 @@ func Load(path, team string) ([]*Test, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than 8 MiB; split it", path)
 	}
-	documents, err := parse(data)
-	if _, ok := errors.AsType[*yaml.LoadError](err); ok {
-		at, message := yamlhint.Explain(string(data), err)
-		return nil, fmt.Errorf("%s:%d:%d: %s", path, at.Line, at.Column, message)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-
 	l := loader{reader: &reader{file: path}, teams: map[string]*agents.Team{}, fallback: cmp.Or(team, filepath.Join(filepath.Dir(path), defaultTeam))}
+	documents, ok := yamlfile.Read(data, func(at *node, _ yamlfile.Fault, message string) { l.fail(at, "%s", message) })
+	if !ok {
+		return nil, errors.Join(l.problems...)
+	} else if len(documents) == 0 {
+		return nil, fmt.Errorf("%s: the file is empty; it needs `steps`", path)
+	}
 	var tests []*Test
 	for _, document := range documents {
 		tests = append(tests, l.readTest(document))
@@ -57,24 +52,6 @@ func Load(path, team string) ([]*Test, error) {
 	return tests, nil
 }
 
-func parse(data []byte) ([]*yaml.Node, error) {
-	stream, err := yaml.NewLoader(bytes.NewReader(data))
-	var documents []*yaml.Node
-	for room := maxValues; err == nil; {
-		var document yaml.Node
-		if err = stream.Load(&document); err == nil && len(document.Content) > 0 && !isNull(document.Content[0]) {
-			documents, err = append(documents, document.Content[0]), resolve(&document, &room, 0)
-		}
-	}
-	switch {
-	case !errors.Is(err, io.EOF):
-		return nil, err
-	case len(documents) == 0:
-		return nil, errors.New("the file is empty; it needs `steps`")
-	}
-	return documents, nil
-}
-
 // loader reads the tests of one file.
 type loader struct {
 	*reader
@@ -83,9 +60,9 @@ type loader struct {
 	test     *Test                   // being read
 }
 
-func (l *loader) readTest(document *yaml.Node) *Test {
+func (l *loader) readTest(document *node) *Test {
 	before := len(l.problems)
-	if document.Kind == yaml.MappingNode && slices.ContainsFunc(document.Content, func(n *yaml.Node) bool { return n.Value == "agents" && n.Column == document.Column }) {
+	if document.Member("agents") != nil {
 		l.fail(document, "this is a team, not a conversation; give the conversation files, and the team with --team")
 		return nil
 	}
@@ -97,17 +74,17 @@ func (l *loader) readTest(document *yaml.Node) *Test {
 		Channel: cmp.Or(l.text(keys["channel"]), "webrtc"), From: l.text(keys["from"]), To: l.text(keys["to"]),
 	}
 	if n := keys["agent"]; n != nil && l.agent(n) != nil {
-		t.request.Agent = n.Value
+		t.request.Agent = n.Text
 	}
 	if n := keys["now"]; n != nil {
 		var err error
-		if t.now, err = time.Parse(time.RFC3339, n.Value); err != nil || t.now.Year() < 2000 || t.now.Year() > 2200 {
+		if t.now, err = time.Parse(time.RFC3339, n.Text); err != nil || t.now.Year() < 2000 || t.now.Year() > 2200 {
 			l.fail(n, "`now` must be a time from 2000 to 2200, such as 2026-12-25T17:00:00Z")
 		}
 	}
 	if n := keys["env"]; n != nil {
 		for _, m := range l.members(n, "`env`") {
-			t.env[m.key.Value] = l.text(m.value)
+			t.env[m.Key.Text] = l.text(m.Value)
 		}
 	}
 	t.hideValues = keys["trace_values"] != nil && !l.flag(keys["trace_values"])
@@ -123,7 +100,7 @@ func (l *loader) readTest(document *yaml.Node) *Test {
 	return t
 }
 
-func (l *loader) loadTeam(name, document *yaml.Node) *agents.Team {
+func (l *loader) loadTeam(name, document *node) *agents.Team {
 	path := l.fallback
 	if name != nil {
 		if path = l.text(name); !filepath.IsAbs(path) {
@@ -150,14 +127,14 @@ func (l *loader) loadTeam(name, document *yaml.Node) *agents.Team {
 	return team
 }
 
-func (l *loader) agent(name *yaml.Node) *agents.Agent {
+func (l *loader) agent(name *node) *agents.Agent {
 	team := l.test.team
 	if team == nil {
 		return nil
 	}
 	agent := team.Agent(l.text(name))
 	if agent == nil {
-		l.fail(name, "%s has no agent named %q", team.File, name.Value)
+		l.fail(name, "%s has no agent named %q", team.File, name.Text)
 	}
 	return agent
 }

@@ -7,14 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/explain"
-	"github.com/callengine/callengine/internal/eventtype"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 
 const (
@@ -30,7 +29,7 @@ var (
 
 func (l *loader) turn() *turn { return l.test.turns[len(l.test.turns)-1] }
 
-func (l *loader) readStep(step *yaml.Node) {
+func (l *loader) readStep(step *node) {
 	before := len(l.problems)
 	keys := l.section(step, "a step", slices.Concat(inputKeys, replyKeys, otherKeys)...)
 	var kinds []string
@@ -61,7 +60,7 @@ func (l *loader) readStep(step *yaml.Node) {
 	}
 }
 
-func (l *loader) readInput(kind string, n *yaml.Node) func(*run) error {
+func (l *loader) readInput(kind string, n *node) func(*run) error {
 	switch kind {
 	case "caller":
 		text := l.text(n)
@@ -76,7 +75,7 @@ func (l *loader) readInput(kind string, n *yaml.Node) func(*run) error {
 		}
 		return func(r *run) error { return r.press(keys) }
 	case "wait":
-		length, err := time.ParseDuration(n.Value)
+		length, err := time.ParseDuration(n.Text)
 		if err != nil || length <= 0 || length > maxWait {
 			l.fail(n, "`wait` takes a time with a unit, such as 30s, of up to 10m")
 		}
@@ -98,9 +97,9 @@ func (l *loader) readInput(kind string, n *yaml.Node) func(*run) error {
 	}
 }
 
-func (l *loader) readHandoff(n *yaml.Node) call.HandoffRequest {
-	keys := map[string]*yaml.Node{"name": n}
-	if n.Kind != yaml.ScalarNode {
+func (l *loader) readHandoff(n *node) call.HandoffRequest {
+	keys := map[string]*node{"name": n}
+	if n.Kind != yamlfile.Scalar {
 		keys = l.section(n, "`handoff`", "name", "context", "recent_turns", "summary")
 	}
 	request := call.HandoffRequest{Context: l.text(keys["context"]), Summary: l.text(keys["summary"])}
@@ -117,7 +116,7 @@ func (l *loader) readHandoff(n *yaml.Node) call.HandoffRequest {
 
 var outages = map[string]scripted.Outcome{"error": scripted.Failed, "timeout": scripted.Stall}
 
-func (l *loader) readReply(step *yaml.Node, keys map[string]*yaml.Node) {
+func (l *loader) readReply(step *node, keys map[string]*node) {
 	switch {
 	case keys["agent"] == nil:
 		l.fail(step, "name the `agent` whose model does this")
@@ -128,7 +127,7 @@ func (l *loader) readReply(step *yaml.Node, keys map[string]*yaml.Node) {
 	}
 	t, r := l.turn(), reply{line: step.Line, agent: l.agent(keys["agent"])}
 	if n := keys["fail"]; n != nil {
-		outcome, known := outages[strings.ToLower(n.Value)]
+		outcome, known := outages[strings.ToLower(n.Text)]
 		if !known {
 			l.fail(n, "`fail` is error or timeout")
 		}
@@ -143,25 +142,25 @@ func (l *loader) readReply(step *yaml.Node, keys map[string]*yaml.Node) {
 	}
 	for _, m := range l.named(keys["call"], "`call`") {
 		arguments := "{}"
-		if m.value != nil {
-			arguments = template.Format(l.value(m.value)) // text goes as it is, so it need not parse
+		if m.Value != nil {
+			arguments = template.Format(m.Value.Data()) // text goes as it is, so it need not parse
 		}
-		r.parts = append(r.parts, scripted.Call(m.key.Value, arguments))
+		r.parts = append(r.parts, scripted.Call(m.Key.Text, arguments))
 	}
 	t.replies = append(t.replies, r)
 }
 
-func (l *loader) readWebhook(n *yaml.Node) webhook {
+func (l *loader) readWebhook(n *node) webhook {
 	keys := l.section(n, "`webhook`", "method", "url", "sent", "status", "body", "fail")
 	w := webhook{line: n.Line, method: l.text(keys["method"]), url: l.text(keys["url"]), status: 200, fail: strings.ToLower(l.text(keys["fail"]))}
 	if n := keys["status"]; n != nil {
 		w.status = l.number(n, 200, 599)
 	}
 	if n := keys["body"]; n != nil {
-		w.body = template.Format(l.value(n))
+		w.body = template.Format(n.Data())
 	}
 	if n := keys["sent"]; n != nil {
-		w.sent = l.value(n)
+		w.sent = n.Data()
 	}
 	if _, known := outages[w.fail]; w.fail != "" && (!known || cmp.Or(keys["status"], keys["body"]) != nil) {
 		l.fail(keys["fail"], "`fail` is error or timeout, and goes with no `status` or `body`")
@@ -169,15 +168,15 @@ func (l *loader) readWebhook(n *yaml.Node) webhook {
 	return w
 }
 
-func (l *loader) readPickUp(n *yaml.Node) pickUp {
-	signal, known := pickUps[strings.ToLower(n.Value)]
+func (l *loader) readPickUp(n *node) pickUp {
+	signal, known := pickUps[strings.ToLower(n.Text)]
 	if !known {
 		l.fail(n, "`person` is answers, busy, declines or no_answer")
 	}
 	return pickUp{n.Line, signal}
 }
 
-func (l *loader) readChecks(kind string, n *yaml.Node) []check {
+func (l *loader) readChecks(kind string, n *node) []check {
 	var checks []check
 	switch kind {
 	case "expect", "expect_no":
@@ -186,20 +185,20 @@ func (l *loader) readChecks(kind string, n *yaml.Node) []check {
 		}
 	case "knows", "does_not_know":
 		for _, m := range l.named(n, "`"+kind+"`") {
-			if len(items(m.value)) == 0 {
-				l.fail(m.key, "`%s` maps an agent's name to a text or a list of texts", kind)
+			if len(items(m.Value)) == 0 {
+				l.fail(m.Key, "`%s` maps an agent's name to a text or a list of texts", kind)
 				continue
 			}
-			agent := l.agent(m.key)
-			for _, text := range items(m.value) {
+			agent := l.agent(m.Key)
+			for _, text := range items(m.Value) {
 				checks = append(checks, knowledgeCheck{line: text.Line, agent: agent, text: l.text(text), wanted: kind == "knows"})
 			}
 		}
 	case "explain":
 		c := findingCheck{line: n.Line}
-		if n.Kind == yaml.MappingNode && len(n.Content) > 0 {
+		if n.Kind == yamlfile.Map && len(n.Pairs) > 0 {
 			c.finding = l.object(n, "")
-		} else if n.Value != "healthy" {
+		} else if n.Text != "healthy" {
 			l.fail(n, "`explain` is healthy, or a part of a finding such as {stage: 2, cause: not_passed}")
 		}
 		checks = append(checks, c)
@@ -218,13 +217,13 @@ func (l *loader) readChecks(kind string, n *yaml.Node) []check {
 	return checks
 }
 
-func (l *loader) readEventChecks(n *yaml.Node, what string, forbidden bool) []eventCheck {
+func (l *loader) readEventChecks(n *node, what string, forbidden bool) []eventCheck {
 	var checks []eventCheck
 	for _, m := range l.named(n, what) {
-		if err := eventtype.Check(m.key.Value); err != nil {
-			l.fail(m.key, "%v", err)
+		if types := event.Types(); !slices.Contains(types, m.Key.Text) {
+			l.fail(m.Key, "no event has the type %q; the types are: %s", m.Key.Text, strings.Join(types, ", "))
 		}
-		checks = append(checks, eventCheck{line: m.key.Line, eventType: m.key.Value, payload: l.object(m.value, "a payload"), forbidden: forbidden})
+		checks = append(checks, eventCheck{line: m.Key.Line, eventType: m.Key.Text, payload: l.object(m.Value, "a payload"), forbidden: forbidden})
 	}
 	return checks
 }

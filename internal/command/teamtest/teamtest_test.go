@@ -66,11 +66,12 @@ func TestErrorsGiveTheirLineAndCause(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"":                                       "the file is empty",
-		bomb:                                     "too large",
-		"steps: &a [*a]":                         "too large or too deep",
+		bomb:                                     "with its aliases written out",
+		"steps: &a [*a]":                         "an alias inside its own anchor",
 		"steps:\n\t- caller: Hi":                 "indent with spaces, not tabs",
 		"```yaml\nsteps: []\n```":                ":1:1: this is not valid YAML; remove the ``` lines",
 		"steps: [expect: agent.handof]":          `:1:17: no event has the type "agent.handof"`,
+		claim + "- expect: !handoff":             ":4:11: YAML reads \"!handoff\" as a tag",
 		"agents: []":                             "this is a team",
 		"team: gone.yaml":                        ":1:7: the team does not load",
 		"step: []":                               `:1:1: "step" is not a key of a conversation`,

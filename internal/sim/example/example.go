@@ -6,7 +6,7 @@ import (
 	"embed"
 	"sync"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/callengine/callengine/audio"
 )
@@ -39,7 +39,7 @@ type turn struct {
 type speech struct{ Clip, Text string }
 
 var visits = sync.OnceValue(func() (all []visit) {
-	if err := yaml.UnmarshalWithOptions(conversation, &all, yaml.Strict()); err != nil {
+	if err := yaml.Load(conversation, &all, yaml.WithKnownFields()); err != nil {
 		panic("the built-in conversation is damaged: " + err.Error())
 	}
 	return all

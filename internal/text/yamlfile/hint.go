@@ -1,5 +1,4 @@
-// Package yamlhint turns a YAML parser's error into a place and a way out.
-package yamlhint
+package yamlfile
 
 import (
 	"errors"
@@ -11,19 +10,16 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// Position is a place in a file, counted from 1.
-type Position struct{ Line, Column int }
-
-// Explain places a parser's error and adds the likely way out. It never
+// explain places a parser's error and adds the likely way out. It never
 // repeats the line, which may hold a key.
-func Explain(text string, err error) (Position, string) {
+func explain(text string, err error) (*Node, string) {
 	failure, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		return Position{1, 1}, "this is not valid YAML: " + err.Error()
+		return &Node{Line: 1, Column: 1}, "this is not valid YAML: " + err.Error()
 	}
 	if failure.Stage == yaml.ReaderStage { // which knows only a byte offset
 		before := text[:min(failure.Mark.Index, len(text))]
-		at := Position{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1}
+		at := &Node{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1}
 		return at, fmt.Sprintf("this is not plain text (%s); remove the character, or save the file as UTF-8", failure.Message)
 	}
 	mark := failure.Mark
@@ -31,13 +27,13 @@ func Explain(text string, err error) (Position, string) {
 		strings.Contains(failure.ContextMsg, "simple key") {
 		mark = failure.ContextMark // the parser noticed only lines later
 	}
-	at := Position{Line: max(mark.Line, 1), Column: max(mark.Column, 1)}
+	at := &Node{Line: max(mark.Line, 1), Column: max(mark.Column, 1)}
 	lines := strings.SplitN(text, "\n", at.Line+1)
 	lines = lines[:min(at.Line, len(lines))]
 	// Pasted debris often reads as text, and trips the parser only on the next line.
 	for i := max(len(lines)-2, 0); i < len(lines); i++ {
 		if advice := PasteAdvice(lines[i]); advice != "" {
-			return Position{Line: i + 1, Column: 1}, "this is not valid YAML; " + advice
+			return &Node{Line: i + 1, Column: 1}, "this is not valid YAML; " + advice
 		}
 	}
 	return at, fmt.Sprintf("this is not valid YAML (%s); %s", failure.Message, syntaxAdvice(failure, lines[len(lines)-1], at.Column))
