@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/model/access"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -54,45 +55,70 @@ func wireFormat(format audio.Format) audio.Format {
 	return audio.PCM24
 }
 
+// dialect is how one server's sessions are configured.
+type dialect struct {
+	xai           bool
+	transcription string
+	options       object
+}
+
+func (d dialect) session(setup llm.Setup) object {
+	if d.xai {
+		return access.Merge(xaiSession(setup, d.transcription), d.options)
+	}
+	return access.Merge(sessionConfig(setup, d.transcription), d.options)
+}
+
 // sessionConfig names even what is empty: a field that is left out keeps its
 // value, and a new session comes with instructions of the server's own.
 func sessionConfig(setup llm.Setup, transcription string) object {
-	format := object{"type": "audio/pcm", "rate": audio.PCM24.Rate()}
-	if wire := wireFormat(setup.Format); wire != audio.PCM24 {
-		format = object{"type": "audio/" + wire.String()}
-	}
+	format := formatConfig(setup.Format)
 	output := object{"format": format}
 	if strings.HasPrefix(setup.Voice, "voice_") { // a custom voice
 		output["voice"] = object{"id": setup.Voice}
 	} else if setup.Voice != "" {
 		output["voice"] = setup.Voice
 	}
-	tools := make([]object, len(setup.Tools))
-	for i, tool := range setup.Tools {
-		if len(tool.Parameters) == 0 {
-			tool.Parameters = object{"type": "object", "properties": object{}}
-		}
-		tools[i] = object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": tool.Parameters}
-	}
-	var detection object
-	if !setup.EngineTurns {
-		detection = object{"type": "server_vad", "create_response": true, "interrupt_response": true}
-	}
 	return object{
 		"type":              "realtime",
 		"instructions":      setup.Instructions,
 		"output_modalities": []string{"audio"},
-		"tools":             tools,
+		"tools":             toolsConfig(setup.Tools),
 		"tool_choice":       "auto",
 		"audio": object{
 			"input": object{
 				"format":         format,
 				"transcription":  transcriptionConfig(transcription, setup.Language),
-				"turn_detection": detection,
+				"turn_detection": detectionConfig(setup),
 			},
 			"output": output,
 		},
 	}
+}
+
+func formatConfig(format audio.Format) object {
+	if wire := wireFormat(format); wire != audio.PCM24 {
+		return object{"type": "audio/" + wire.String()}
+	}
+	return object{"type": "audio/pcm", "rate": audio.PCM24.Rate()}
+}
+
+func toolsConfig(tools []llm.Tool) []object {
+	config := make([]object, len(tools))
+	for i, tool := range tools {
+		if len(tool.Parameters) == 0 {
+			tool.Parameters = object{"type": "object", "properties": object{}}
+		}
+		config[i] = object{"type": "function", "name": tool.Name, "description": tool.Description, "parameters": tool.Parameters}
+	}
+	return config
+}
+
+func detectionConfig(setup llm.Setup) object {
+	if setup.EngineTurns {
+		return nil // sent as null, which turns it off
+	}
+	return object{"type": "server_vad", "create_response": true, "interrupt_response": true}
 }
 
 func transcriptionConfig(model, language string) object {

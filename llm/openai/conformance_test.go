@@ -145,7 +145,7 @@ func TestRecordingsReplay(t *testing.T) {
 			want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Ready ReplyStarted ReplyDone]")
 		},
 		"tool-round": func(t *testing.T, s *sessiontest.Session) {
-			want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Ready ReplyStarted ToolStarted ToolCalled ReplyDone ReplyStarted ReplyDone]")
+			want(t, "events", fmt.Sprint(s.Kinds()), "[Connected Ready ReplyStarted Preamble ToolStarted ToolCalled ReplyDone ReplyStarted ReplyDone]")
 			want(t, "tool", sessiontest.Await[llm.ToolStarted](s), llm.ToolStarted{CallID: "call_qBWDkMS4urWSGbSx", Name: "get_weather"})
 			want(t, "arguments", sessiontest.Await[llm.ToolCalled](s).Arguments, `{"city":"London"}`)
 		},

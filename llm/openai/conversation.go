@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/callengine/callengine/audio"
@@ -23,20 +24,21 @@ type conversation struct {
 	replies replies
 	err     error
 
-	transcription string
-	format        audio.Format // the engine's
-	config        []byte       // the session as last sent
+	dialect dialect
+	format  audio.Format // the engine's
+	config  []byte       // the session as last sent
 
 	live        bool // Listen or Respond has been called, which fixes the config
 	confirmed   bool // the server has accepted the setup that replies rest on
 	readyOwed   bool
 	updatesOwed int // session.update events not yet acknowledged
 
-	toldExpiring, toldTranscriber bool
+	toldExpiring bool
+	toldFailures []string // the causes of failed transcriptions
 }
 
-func newConversation(transcription string) *conversation {
-	c := &conversation{transcription: transcription}
+func newConversation(dialect dialect) *conversation {
+	c := &conversation{dialect: dialect}
 	c.turns = turns{out: &c.out, report: c.report}
 	c.history = newHistory(&c.out, &c.turns)
 	c.replies = replies{out: &c.out, report: c.report, spoken: spokenItems{out: &c.out}}
@@ -63,9 +65,9 @@ func (c *conversation) configure(setup llm.Setup) {
 		c.err = permanent(errUnprepared)
 		return
 	}
-	config, err := encode(sessionConfig(setup, c.transcription))
+	config, err := encode(c.dialect.session(setup))
 	if err != nil {
-		c.err = permanent(fmt.Errorf("a tool's parameters are not JSON: %w", err))
+		c.err = permanent(fmt.Errorf("a tool's parameters or the options are not JSON: %w", err))
 		return
 	}
 	c.format = setup.Format
@@ -120,6 +122,9 @@ func (c *conversation) answer(callID, result string) {
 func (c *conversation) respond(prompt llm.Prompt) {
 	if c.prepared() {
 		c.live = true
+		if c.dialect.xai {
+			prompt = xaiPrompt(prompt)
+		}
 		c.replies.request(prompt)
 	}
 }
@@ -177,7 +182,9 @@ func (c *conversation) handle(event *serverEvent) {
 	case "input_audio_buffer.committed":
 		c.turns.onCommitted(event.ItemID)
 	case "conversation.item.input_audio_transcription.completed":
-		c.onTranscribed(event.ItemID, event.Transcript, nil)
+		if event.Status != "in_progress" {
+			c.onTranscribed(event.ItemID, event.Transcript, nil)
+		}
 	case "conversation.item.input_audio_transcription.failed":
 		c.onTranscribed(event.ItemID, "", &event.Error)
 	case "error":
@@ -188,25 +195,43 @@ func (c *conversation) handle(event *serverEvent) {
 }
 
 func (c *conversation) onTranscribed(itemID, text string, failure *serverError) {
-	if p := c.turns.find(itemID); p == nil {
+	switch p := c.turns.find(itemID); {
+	case p != nil:
+		if c.turns.onTranscribed(p, text, failure != nil); p.turn.forgotten {
+			return
+		}
+	case c.dialect.xai && len(c.turns.unnamed) > 0: // it transcribes as it listens
+		c.turns.early = llm.Transcript{ItemID: itemID, Text: text}
+	default:
 		c.report(llm.Transcript{ItemID: c.history.engineID(itemID), Text: text})
-	} else if c.turns.onTranscribed(p, text, failure != nil); p.turn.forgotten {
+	}
+	if failure != nil {
+		c.tellFailure(failure)
+	}
+}
+
+// tellFailure goes by the code, since the message names the item.
+func (c *conversation) tellFailure(e *serverError) {
+	cause := cmp.Or(e.Code, e.Type)
+	if slices.Contains(c.toldFailures, cause) || len(c.toldFailures) == maxRemembered {
 		return
 	}
-	if failure != nil && failure.noSuchModel() && !c.toldTranscriber {
-		c.toldTranscriber = true
-		c.report(llm.Problem{Err: fmt.Errorf("transcription with %s fails: %w", c.transcription, failure.err())})
+	c.toldFailures = append(c.toldFailures, cause)
+	advice := ""
+	if e.is(codeNotDeployed) {
+		advice = "; on Azure, deploy a transcription model and set `transcription` to that deployment's name"
 	}
+	c.report(llm.Problem{Err: fmt.Errorf("transcription with %s fails: %s%s", c.dialect.transcription, e.words(), advice)})
 }
 
 func (c *conversation) onError(e *serverError) {
 	switch {
 	case e.fatal():
 		c.err = e.err()
-	case c.replies.onRace(e.Code):
+	case c.replies.onRace(e):
 	case !c.confirmed:
 		c.err = fmt.Errorf("the server refused the setup: %w", e.err())
-	case e.itemGone():
+	case e.itemGone(), c.dialect.xai && e.says("truncat"): // which only its newer models do
 	case c.readyOwed && e.answers(tagSetup):
 		c.err = fmt.Errorf("the server refused a correction of the history: %w", e.err())
 	case e.answers(tagReply):

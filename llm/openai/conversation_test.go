@@ -55,7 +55,7 @@ func (c *conversation) drain() string {
 }
 
 func prepared(history ...llm.Item) *conversation {
-	c := newConversation(defaultTranscription)
+	c := newConversation(dialect{transcription: defaultTranscription})
 	c.prepare(setupOf(history...))
 	c.drain()
 	return c
@@ -155,7 +155,7 @@ func FuzzServerEvents(f *testing.F) {
 	f.Add(strings.Join([]string{created, sounded, "p", updated, created, errorEvent("x", tagReply), ended, ended}, "\n"))
 	f.Add(strings.Join([]string{updated, "r", "c", "r", errorEvent("x", tagReply), `{"type":"input_audio_buffer.speech_started","audio_start_ms":1e99}`}, "\n"))
 	f.Fuzz(func(t *testing.T, script string) {
-		c := newConversation(defaultTranscription)
+		c := newConversation(dialect{transcription: defaultTranscription})
 		c.events.now(llm.Connected{})
 		c.prepare(llm.Setup{Format: audio.PCM16})
 		var order sessiontest.Order

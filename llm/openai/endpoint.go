@@ -12,26 +12,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/callengine/callengine/internal/model/access"
 	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/llm"
 )
 
 // endpoint is a server's address and the key to it.
 type endpoint struct {
-	url    *url.URL
-	model  string
-	key    string
-	header http.Header
-	client *http.Client
-	err    error // why no dial can succeed
+	url         *url.URL
+	model       string
+	credentials *access.Credentials
+	keyHeaders  []string
+	client      *http.Client
+	err         error // why no dial can succeed
 }
 
 func newEndpoint(config Config) *endpoint {
-	e := &endpoint{
-		key:    strings.TrimSpace(config.APIKey),
-		header: http.Header{},
-		client: config.HTTPClient,
-	}
+	e := &endpoint{credentials: access.New(config.APIKey, config.APIKeyFile, config.extra().Header), client: config.HTTPClient}
 	u, err := socket.ParseURL(cmp.Or(strings.TrimSpace(config.URL), defaultURL))
 	if err != nil {
 		e.err = permanent(err)
@@ -44,18 +41,15 @@ func newEndpoint(config Config) *endpoint {
 	e.url = u
 
 	azure := isAzure(u.Hostname())
-	if e.key == "" {
-		if azure || u.Hostname() == "api.openai.com" {
-			e.err = permanent(fmt.Errorf("%s needs an API key, and none is set", e.url.Host))
-		}
-		return e
+	if e.credentials.Empty() && (azure || u.Hostname() == "api.openai.com" || u.Hostname() == "api.x.ai") {
+		e.err = permanent(fmt.Errorf("%s needs an API key, and none is set", u.Host))
 	}
 	// A gateway in front of Azure keeps its path, and may want either header.
-	if azure || strings.HasPrefix(u.Path, "/openai/") {
-		e.header.Set("api-key", e.key)
+	if !config.Bearer && (azure || strings.HasPrefix(u.Path, "/openai/")) {
+		e.keyHeaders = append(e.keyHeaders, "api-key")
 	}
-	if !azure {
-		e.header.Set("Authorization", "Bearer "+e.key)
+	if config.Bearer || !azure {
+		e.keyHeaders = append(e.keyHeaders, "Authorization")
 	}
 	return e
 }
@@ -71,7 +65,11 @@ func (e *endpoint) dial(ctx context.Context) (*connection, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
-	sock, err := socket.Dial(ctx, e.client, e.url, e.header)
+	header, err := e.credentials.Header(e.keyHeaders...)
+	if err != nil {
+		return nil, err
+	}
+	sock, err := socket.Dial(ctx, e.client, e.url, header)
 	if refusal, ok := errors.AsType[*socket.Refusal](err); ok {
 		return nil, e.explain(refusal)
 	} else if err != nil {
@@ -81,37 +79,56 @@ func (e *endpoint) dial(ctx context.Context) (*connection, error) {
 }
 
 func (e *endpoint) explain(refusal *socket.Refusal) error {
-	status := fmt.Sprintf("HTTP %d %s", refusal.Status, http.StatusText(refusal.Status))
-	if refusal.Status == http.StatusUnauthorized {
-		// The body is left out: it quotes part of the key.
-		return permanent(fmt.Errorf("%s refused the API key (%s)", e.url.Host, status))
+	said, words := readRefusal(refusal), ""
+	if said.Message != "" || said.Code != "" {
+		words = ": " + said.words()
 	}
-	var body struct{ Error *serverError }
-	var err error = refusal
-	if json.Unmarshal(refusal.Body, &body) == nil && body.Error != nil {
-		err = fmt.Errorf("%w: %w", err, body.Error.err())
-	}
-	if refusal.Status == http.StatusForbidden && !errors.Is(err, llm.ErrPermanent) {
+	err := errors.New(refusal.Error() + words)
+	switch status := refusal.Status; {
+	case status == http.StatusUnauthorized || said.badKey():
+		return permanent(fmt.Errorf("%s refused the API key (HTTP %d %s)%s", refusal.Host, status, http.StatusText(status), words))
+	case said.noCredit() || said.noSuchModel():
+		return fmt.Errorf("%s: %w", refusal.Error(), said.err())
+	case status == http.StatusForbidden:
 		return permanent(fmt.Errorf("%w: check that the API key may use the model %s", err, e.model))
+	case status == http.StatusTooManyRequests:
+		return access.Busy(err, refusal.Header)
+	case status == http.StatusServiceUnavailable:
+		// One that names no wait is down, and the engine had better look elsewhere.
+		if busy := access.Busy(err, refusal.Header); busy.Wait > 0 {
+			return busy
+		}
 	}
 	return err
 }
 
-// redact returns err without the key, which a server may have echoed.
-func (e *endpoint) redact(err error) error {
-	if err == nil || e.key == "" || !strings.Contains(err.Error(), e.key) {
-		return err
+// readRefusal takes OpenAI's and Azure's error object, xAI's error string, and
+// a gateway's message or plain text.
+func readRefusal(refusal *socket.Refusal) (said serverError) {
+	var body struct {
+		Error   json.RawMessage
+		Message string
 	}
-	return redacted{strings.ReplaceAll(err.Error(), e.key, "[key]"), errors.Is(err, llm.ErrPermanent)}
+	if json.Unmarshal(refusal.Body, &body) != nil && strings.HasPrefix(refusal.Header.Get("Content-Type"), "text/plain") {
+		body.Message = strings.Join(strings.Fields(string(refusal.Body)), " ")
+	}
+	if json.Unmarshal(body.Error, &said.Message) != nil {
+		_ = json.Unmarshal(body.Error, &said) // it keeps the members that it can read
+	}
+	said.Message = cmp.Or(said.Message, body.Message)
+	return said
 }
 
-// redacted does not wrap its source, which still holds the key.
-type redacted struct {
-	text      string
-	permanent bool
+// redact hides the key, which a server may have echoed.
+func (e *endpoint) redact(event llm.Event) llm.Event {
+	switch event := event.(type) {
+	case llm.Lost:
+		return llm.Lost{Err: e.credentials.Redact(event.Err)}
+	case llm.Problem:
+		return llm.Problem{Err: e.credentials.Redact(event.Err)}
+	case llm.ReplyDone:
+		event.Err = e.credentials.Redact(event.Err)
+		return event
+	}
+	return event
 }
-
-func (r redacted) Error() string        { return r.text }
-func (r redacted) Is(target error) bool { return r.permanent && target == llm.ErrPermanent }
-
-func permanent(err error) error { return fmt.Errorf("%w (%w)", err, llm.ErrPermanent) }

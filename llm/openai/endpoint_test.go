@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -32,14 +33,17 @@ func TestAddressAndHeaders(t *testing.T) {
 		{Config{URL: "ws://model.test:9/rt?a=1", Model: "my model&x"}, "ws://model.test:9/rt?a=1&model=my+model%26x", "", ""},
 		{Config{URL: "wss://r.openai.azure.com/openai/v1/realtime?model=dep", Model: "other", APIKey: "k"},
 			"wss://r.openai.azure.com/openai/v1/realtime?model=dep", "", "k"},
+		{Config{URL: "wss://r.openai.azure.com/openai/v1/realtime", Model: "dep", APIKey: "k", Bearer: true},
+			"wss://r.openai.azure.com/openai/v1/realtime?model=dep", "Bearer k", ""},
 		{Config{URL: "wss://model.test/openai/v1/realtime", Model: "dep", APIKey: "k"},
 			"wss://model.test/openai/v1/realtime?model=dep", "Bearer k", "k"},
 	} {
 		e := newEndpoint(test.config)
-		want(t, "error", e.err, nil)
+		header, err := e.credentials.Header(e.keyHeaders...)
+		want(t, "error", cmp.Or(e.err, err), nil)
 		want(t, "URL", e.url.String(), test.url)
-		want(t, "Authorization", e.header.Get("Authorization"), test.bearer)
-		want(t, "api-key", e.header.Get("api-key"), test.apiKey)
+		want(t, "Authorization", header.Get("Authorization"), test.bearer)
+		want(t, "api-key", header.Get("api-key"), test.apiKey)
 	}
 	wantError(t, newEndpoint(Config{}).err, "needs an API key", true)
 }
@@ -49,6 +53,14 @@ func refusing(status int, code string) http.HandlerFunc {
 		w.Header().Set("Location", "http://other.test/")
 		w.WriteHeader(status)
 		_, _ = fmt.Fprintf(w, `{"error":{"code":%q,"message":"About %s."}}`, code, testKey)
+	}
+}
+
+func answering(status int, contentType, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		w.WriteHeader(status)
+		_, _ = fmt.Fprint(w, body)
 	}
 }
 
@@ -67,6 +79,10 @@ func TestFailuresAreClearAndHideTheKey(t *testing.T) {
 		"403":          {"", refusing(403, "region"), "may use the model gpt-realtime-2.1", true},
 		"429":          {"", refusing(429, "rate_limit_exceeded"), "HTTP 429 Too Many Requests): About [key].", false},
 		"429 for good": {"", refusing(429, "insufficient_quota"), "out of credit", true},
+		"404":          {"", refusing(404, "DeploymentNotFound"), "HTTP 404 Not Found): About [key]. (DeploymentNotFound)", true},
+		"xAI's 400":    {"", answering(400, "application/json", `{"code":"Bad","error":"Incorrect API key provided: sk***89."}`), "refused the API key (HTTP 400 Bad Request): Incorrect API key provided: [key].", true},
+		"a gateway":    {"", answering(401, "application/json", `{"statusCode":401,"message":"Audience is incorrect."}`), "Audience is incorrect.", true},
+		"a proxy":      {"", answering(502, "text/plain", "no healthy\nupstream"), "no healthy upstream", false},
 		"503":          {"", refusing(503, ""), "HTTP 503", false},
 		"redirect":     {"", refusing(307, ""), "HTTP 307", false},
 		"bad key":      {"", sending(errorEvent("invalid_api_key", "")), "refused the API key", true},

@@ -248,7 +248,15 @@ func (h *history) create(s step, previous string) entry {
 func isBlank(item llm.Item) bool { return len(item.Audio) == 0 && strings.TrimSpace(item.Text) == "" }
 
 func (h *history) onCreated(id string) { delete(h.creating, id) }
-func (h *history) onDeleted(id string) { delete(h.deleting, id) }
+
+func (h *history) onDeleted(id string) {
+	if id == "" { // xAI does not say which, and only their number matters
+		for id = range h.deleting {
+			break
+		}
+	}
+	delete(h.deleting, id)
+}
 
 func (h *history) acknowledged() bool { return len(h.creating)+len(h.deleting) == 0 && !h.unnamed() }
 

@@ -1,5 +1,5 @@
 // Package openai speaks the OpenAI Realtime API over WebSocket, to OpenAI,
-// Azure, a proxy or a local server.
+// Azure, xAI, a proxy or a local server.
 package openai
 
 import (
@@ -26,6 +26,13 @@ type Config struct {
 	Model string
 	// APIKey may be empty for a server that wants none.
 	APIKey string
+	// APIKeyFile holds the key in place of APIKey. It is read for each
+	// connection, so that a token can be renewed.
+	APIKeyFile string
+	// Bearer sends the key to Azure as a bearer token, such as Entra's.
+	Bearer bool
+	// Extra may be nil.
+	Extra *Extra
 	// Transcription names the model that writes down the caller's words. The
 	// default is gpt-transcribe.
 	Transcription string
@@ -37,11 +44,21 @@ type Config struct {
 	Warm int
 }
 
+// Extra is what is passed on to the server as it is. It must not change later.
+type Extra struct {
+	// Header goes with each connection. Its values are kept out of errors.
+	Header http.Header
+	// Options are JSON values, merged into each session's configuration.
+	Options map[string]any
+}
+
+func (c Config) extra() Extra { return *cmp.Or(c.Extra, &Extra{}) }
+
 // Model makes Realtime sessions. It is safe for concurrent use.
 type Model struct {
-	endpoint      *endpoint
-	pool          *pool
-	transcription string
+	endpoint *endpoint
+	pool     *pool
+	dialect  dialect
 }
 
 // New returns a model and starts to warm its connections. What is wrong with
@@ -49,9 +66,9 @@ type Model struct {
 func New(config Config) *Model {
 	endpoint := newEndpoint(config)
 	return &Model{
-		endpoint:      endpoint,
-		pool:          newPool(endpoint, cmp.Or(config.Warm, defaultWarm)),
-		transcription: cmp.Or(config.Transcription, defaultTranscription),
+		endpoint: endpoint,
+		pool:     newPool(endpoint, cmp.Or(config.Warm, defaultWarm)),
+		dialect:  dialect{transcription: cmp.Or(config.Transcription, defaultTranscription), options: config.extra().Options},
 	}
 }
 
@@ -68,6 +85,11 @@ func (m *Model) Traits() llm.Traits {
 	limit := 64 << 10 // for 32,000 tokens, the smallest context of any model
 	if strings.HasPrefix(m.endpoint.model, "gpt-realtime-2.") {
 		limit = 256 << 10
+	}
+	if m.dialect.xai {
+		// It takes no audio as history, and may never end a response that is
+		// cancelled before it speaks.
+		return llm.Traits{HistoryLimit: limit, Follows: true}
 	}
 	return llm.Traits{AudioHistory: true, HistoryLimit: limit, Follows: true, Forgets: true}
 }

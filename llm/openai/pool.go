@@ -210,7 +210,11 @@ func (b *backoff) fail(err error) {
 		b.delay = 0
 	}
 	b.delay = min(max(2*b.delay, firstBackoff), maxBackoff)
-	b.until = now.Add(b.delay + rand.N(b.delay/4))
+	wait := b.delay
+	if busy, ok := errors.AsType[*llm.BusyError](err); ok {
+		wait = max(wait, busy.Wait)
+	}
+	b.until = now.Add(wait + rand.N(wait/4))
 }
 
 func (b *backoff) connected() { b.failing = false }

@@ -108,14 +108,14 @@ func (r *replies) becomeIdle() {
 }
 
 // onRace deals with an error that only says that the server moved first, and
-// reports whether code is one.
-func (r *replies) onRace(code string) bool {
-	switch code {
-	case "conversation_already_has_active_response":
+// reports whether e is one.
+func (r *replies) onRace(e *serverError) bool {
+	switch {
+	case e.alreadyReplying():
 		if r.stopping == notStopping {
 			r.requested = false
 		}
-	case "response_cancel_not_active", "response_cancel_not_found":
+	case e.nothingToCancel():
 		if r.stopping == stopBlind {
 			if r.stopping = stopMissed; r.current != nil {
 				r.sendCancel()
@@ -175,7 +175,9 @@ func (r *replies) handle(event *serverEvent) {
 		reply.text = reply.text || event.Delta != "" || event.Text != ""
 		item().cut = true // nobody will hear it
 	case "response.output_item.added":
-		reply.onItem(event.Item, false)
+		if reply.onItem(event.Item, false); event.Item.Phase == "commentary" {
+			reply.report(llm.Preamble{ItemID: event.Item.ID})
+		}
 	case "response.output_item.done":
 		reply.onItem(event.Item, event.Item.Status == "completed")
 	case "response.done":

@@ -33,7 +33,10 @@ func TestHowRepliesEnd(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, 1, scripted.Options{Script: always(scripted.Reply{Parts: test.parts, Outcome: test.outcome})})
 			s := r.opening()
-			if done := sessiontest.Await[llm.ReplyDone](s); test.err == "" {
+			done := sessiontest.Await[llm.ReplyDone](s)
+			want(t, "silent", done.Silent, len(test.parts) == 0)
+			want(t, "cut short", done.CutShort == "max_output_tokens", test.outcome == scripted.Incomplete)
+			if test.err == "" {
 				want(t, "error", done.Err, nil)
 			} else {
 				wantError(t, done.Err, test.err, false)

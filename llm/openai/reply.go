@@ -70,11 +70,16 @@ func (r *reply) outcome(response *response, stopped bool) llm.ReplyDone {
 	switch details := response.StatusDetails; {
 	case response.Status == "failed":
 		done.Err = fmt.Errorf("the reply failed: %w", details.Error.err())
-	case done.Cancelled || r.hasSound || r.called:
+	case done.Cancelled:
+	case response.Status == "incomplete":
+		if done.CutShort = cmp.Or(details.Reason, "no reason given"); !r.hasSound && !r.called {
+			done.Err = fmt.Errorf("the reply ended before it began (%s)", done.CutShort)
+		}
+	case r.hasSound || r.called:
 	case r.text:
 		done.Err = errNoSound
-	case response.Status == "incomplete":
-		done.Err = fmt.Errorf("the reply ended before it began (%s)", cmp.Or(details.Reason, "no reason given"))
+	default:
+		done.Silent = len(r.finished) == 0
 	}
 	return done
 }

@@ -5,13 +5,20 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/callengine/callengine/llm"
 )
 
 const audioDelta = "response.output_audio.delta"
+
+// betaNames are still used by some servers, and by xAI for text.
+var betaNames = map[string]string{
+	"response.audio.delta":            audioDelta,
+	"response.audio_transcript.delta": "response.output_audio_transcript.delta",
+	"response.audio_transcript.done":  "response.output_audio_transcript.done",
+	"response.text.delta":             "response.output_text.delta",
+	"response.text.done":              "response.output_text.done",
+}
 
 // serverEvent holds what a session needs of any event.
 type serverEvent struct {
@@ -21,6 +28,7 @@ type serverEvent struct {
 	Delta        string  `json:"delta"`
 	Text         string  `json:"text"`
 	Transcript   string  `json:"transcript"`
+	Status       string  `json:"status"` // of a transcript, from servers that send drafts
 	AudioStartMS float64 `json:"audio_start_ms"`
 	AudioEndMS   float64 `json:"audio_end_ms"`
 	Session      struct {
@@ -28,6 +36,7 @@ type serverEvent struct {
 	} `json:"session"`
 	Item     serverItem  `json:"item"`
 	Response response    `json:"response"`
+	Usage    *usage      `json:"usage"` // xAI's place for a response's
 	Error    serverError `json:"error"`
 
 	audio []byte // an audio delta, decoded
@@ -37,6 +46,7 @@ type serverItem struct {
 	ID        string `json:"id"`
 	Type      string `json:"type"`
 	Status    string `json:"status"`
+	Phase     string `json:"phase"`
 	Name      string `json:"name"`
 	CallID    string `json:"call_id"`
 	Arguments string `json:"arguments"`
@@ -84,69 +94,14 @@ func (e *serverEvent) parse(message []byte) {
 		// The rest was read. An unknown event may use a known name for something else.
 		err = nil
 	}
+	e.Type = cmp.Or(betaNames[e.Type], e.Type)
+	if e.Usage != nil && e.Response.Usage == (usage{}) {
+		e.Response.Usage = *e.Usage
+	}
 	if err == nil && e.Type == audioDelta {
 		e.audio, err = base64.StdEncoding.DecodeString(e.Delta)
 	}
 	if err != nil {
 		*e = serverEvent{Type: "error", Error: serverError{Message: "the server sent an unreadable event: " + err.Error()}}
 	}
-}
-
-const (
-	codeExpired = "session_expired"
-	codeBadKey  = "invalid_api_key"
-	codeNoQuota = "insufficient_quota"
-
-	longestErrorMessage = 4 << 10
-)
-
-type serverError struct {
-	Type    string `json:"type"`
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	EventID string `json:"event_id"`
-}
-
-func (e *serverError) is(code string) bool { return e.Code == code || e.Type == code }
-
-func (e *serverError) fatal() bool { return e.is(codeExpired) || e.is(codeBadKey) || e.is(codeNoQuota) }
-
-// itemGone is true of a cut that came after the server had dropped the item.
-func (e *serverError) itemGone() bool {
-	return e.is("item_delete_invalid_item_id") || e.is("item_truncate_invalid_item_id")
-}
-
-// aboutAnItem is true of the errors that name no event, and are known not to
-// refuse a response.
-func (e *serverError) aboutAnItem() bool {
-	return e.is("invalid_tool_call_id") || e.is("unsupported_content_type") || e.is("invalid_value")
-}
-
-func (e *serverError) refusesCommit() bool {
-	return e.is("input_audio_buffer_commit_empty") || e.answers(tagTurn) || e.answers(tagMore)
-}
-
-func (e *serverError) noSuchModel() bool {
-	return e.is("DeploymentNotFound") || e.is("model_not_found")
-}
-
-// answers reports whether the error names an event with this tag.
-func (e *serverError) answers(tag string) bool { return strings.HasPrefix(e.EventID, tag) }
-
-func (e *serverError) err() error {
-	switch {
-	case e.is(codeBadKey):
-		// The message is left out: it quotes part of the key.
-		return permanent(errors.New("the server refused the API key: " + codeBadKey))
-	case e.is(codeNoQuota):
-		return permanent(errors.New("the API key's account is out of credit or over its spending limit: " + codeNoQuota))
-	}
-	message := cmp.Or(e.Message, "the server gave no reason")
-	if len(message) > longestErrorMessage {
-		message = strings.ToValidUTF8(message[:longestErrorMessage], "") + "…"
-	}
-	if code := cmp.Or(e.Code, e.Type); code != "" {
-		return fmt.Errorf("%s (%s)", message, code)
-	}
-	return errors.New(message)
 }

@@ -38,8 +38,8 @@ type trial struct {
 }
 
 func newSession(model *Model, emit func(llm.Event)) *session {
-	s := &session{model: model, talk: newConversation(model.transcription)}
-	s.box = mailbox.New(func(event llm.Event) { emit(s.redact(event)) })
+	s := &session{model: model, talk: newConversation(model.dialect)}
+	s.box = mailbox.New(func(event llm.Event) { emit(model.endpoint.redact(event)) })
 	s.ctx = s.box.Context()
 	return s
 }
@@ -197,19 +197,6 @@ func isAnswer(eventType string) bool {
 		return eventType != "conversation.created"
 	}
 	return eventType == "session.updated"
-}
-
-func (s *session) redact(event llm.Event) llm.Event {
-	switch e := event.(type) {
-	case llm.Lost:
-		return llm.Lost{Err: s.model.endpoint.redact(e.Err)}
-	case llm.Problem:
-		return llm.Problem{Err: s.model.endpoint.redact(e.Err)}
-	case llm.ReplyDone:
-		e.Err = s.model.endpoint.redact(e.Err)
-		return e
-	}
-	return event
 }
 
 // watchExpiry is called with the lock whenever the socket's lifetime may have changed.

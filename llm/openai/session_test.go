@@ -100,7 +100,7 @@ func TestListen(t *testing.T) {
 		wantError(t, sessiontest.Await[llm.Lost](s).Err, "16 MiB is waiting", false)
 	})
 	bubble(t, "converts an audio item, and reports its transcript by the engine's id", func(t *testing.T) {
-		s := newRig(t, 1, standard).open(llm.Setup{Format: audio.PCM16, History: []llm.Item{
+		s := newRig(t, 1, standard).open(llm.Setup{Format: audio.PCM16, EngineTurns: true, History: []llm.Item{
 			{ID: "m7", Role: llm.Caller, Audio: tone.Make(audio.PCM16, callerTone, time.Second)},
 		}})
 		want(t, "transcript", sessiontest.Await[llm.Transcript](s), llm.Transcript{ItemID: "m7", Text: "tone 15"})
@@ -111,7 +111,9 @@ func TestListen(t *testing.T) {
 		s.Play(audio.PCMU, tone.Silence, time.Second)
 		id := sessiontest.Await[llm.SpeechStarted](s).ItemID
 		want(t, "transcript", sessiontest.Await[llm.Transcript](s), llm.Transcript{ItemID: id})
-		want(t, "problems", len(sessiontest.All[llm.Problem](s)), 0)
+		s.Play(audio.PCMU, callerTone, time.Second)
+		s.Play(audio.PCMU, tone.Silence, time.Second)
+		want(t, "problems", len(sessiontest.All[llm.Problem](s)), 1)
 	})
 }
 

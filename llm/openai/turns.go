@@ -13,9 +13,10 @@ type turns struct {
 	out    *outbox
 	report func(llm.Event)
 
-	known   []*turn // the latest maxRemembered
-	last    *turn   // of the engine's commits
-	unnamed []*part // oldest first
+	known   []*turn        // the latest maxRemembered
+	last    *turn          // of the engine's commits
+	unnamed []*part        // oldest first
+	early   llm.Transcript // came before its item was named
 }
 
 // turn is one or more of the server's items.
@@ -104,6 +105,8 @@ func (t *turns) onCommitted(id string) {
 		t.onTranscribed(p, "", true)
 	} else if p.turn.forgotten {
 		t.out.deleteItem(tagCut, id)
+	} else if t.early.ItemID == id {
+		t.onTranscribed(p, t.early.Text, false)
 	}
 }
 

@@ -35,7 +35,7 @@ func followerSetup(history ...llm.Item) llm.Setup {
 }
 
 func following() *conversation {
-	c := newConversation(defaultTranscription)
+	c := newConversation(dialect{transcription: defaultTranscription})
 	c.prepare(followerSetup())
 	c.hear(updated)
 	c.drain()

@@ -2,16 +2,12 @@
 package providers
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/callengine/callengine/agents"
@@ -20,13 +16,9 @@ import (
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/llm"
-	"github.com/callengine/callengine/llm/openai"
 )
 
 const (
-	providerOpenAI   = "openai"
-	providerScripted = "scripted"
-
 	// The scripted servers, on the network inside the process.
 	genericHost = "generic.scripted"
 	exampleHost = "example.scripted"
@@ -42,7 +34,7 @@ type Pool struct {
 	supplied map[string]llm.Model
 
 	mu      sync.Mutex
-	current []*openai.Model // those of the latest team, which keep connections warm
+	current []llm.Model // those of the latest team, which keep connections warm
 }
 
 // NewPool takes the function that reads keys, or nil for [os.Getenv].
@@ -69,7 +61,7 @@ func (p *Pool) Example() (*agents.Team, error) {
 		return nil, err
 	}
 	for _, model := range team.Models {
-		if p.key(model) == "" {
+		if p.env(model.APIKeyEnv) == "" {
 			model.Provider, model.URL = providerScripted, "ws://"+exampleHost
 		}
 	}
@@ -85,42 +77,26 @@ func Scripted(team *agents.Team) bool {
 // them, those of the team before stop keeping connections warm, though calls
 // that have them go on.
 func (p *Pool) Connect(team *agents.Team, use func(map[string]llm.Model) error) error {
-	configs := map[string]openai.Config{}
-	problems := errors.Join(p.checkRemotes(team), p.checkSummaries(team))
-	for _, model := range team.Models {
-		if p.supplied[model.Name] != nil {
-			continue
-		}
-		if model.Cascade != nil {
-			problems = errors.Join(problems, p.checkCascade(team, model))
-			continue
-		}
-		if model.Provider == providerGemini {
-			problems = errors.Join(problems, p.checkGemini(team, model))
-			continue
-		}
-		config, err := p.configure(model)
-		if err != nil {
-			problems = errors.Join(problems, fmt.Errorf("%s: the model %q %w", team.File, model.Name, err))
-		}
-		configs[model.Name] = config
-	}
-	if problems = errors.Join(problems, p.checkSupplied(team)); problems != nil {
-		return problems
+	makers, err := p.checkModels(team)
+	if err = errors.Join(p.checkRemotes(team), p.checkSummaries(team), err, p.checkSupplied(team)); err != nil {
+		return err
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	models, made := map[string]llm.Model{}, []*openai.Model{}
-	maps.Copy(models, p.supplied)
-	for name, config := range configs {
-		model := openai.New(config)
-		models[name], made = model, append(made, model)
+	plain, made := map[string]llm.Model{}, []llm.Model{}
+	maps.Copy(plain, p.supplied)
+	var get func(*agents.Model) llm.Model
+	get = func(entry *agents.Model) llm.Model {
+		if plain[entry.Name] == nil {
+			model := makers[entry.Name](get)
+			plain[entry.Name], made = model, append(made, model)
+		}
+		return plain[entry.Name]
 	}
-	p.addGeminis(team, models)
-	p.addCascades(team, models)
-	for name, model := range models {
-		models[name] = p.remotes.Wrap(model)
+	models := map[string]llm.Model{}
+	for _, entry := range team.Models {
+		models[entry.Name] = p.remotes.Wrap(get(entry))
 	}
 	if err := use(models); err != nil {
 		closeAll(made)
@@ -131,31 +107,25 @@ func (p *Pool) Connect(team *agents.Team, use func(map[string]llm.Model) error) 
 	return nil
 }
 
-func (p *Pool) configure(model *agents.Model) (openai.Config, error) {
-	config := openai.Config{URL: model.URL, Model: model.Model, Transcription: model.Transcription}
-	switch model.Provider {
-	case providerScripted:
-		config.URL, config.HTTPClient = cmp.Or(model.URL, "ws://"+genericHost), p.network.Client()
-	case providerOpenAI:
-		if config.APIKey = p.key(model); config.APIKey == "" && !isLocal(model.URL) {
-			return config, fmt.Errorf("needs an API key: set the environment variable %s, or try the team with `provider: scripted`", model.APIKeyEnv)
+// checkModels names each problem once, though a model's stages may share it.
+func (p *Pool) checkModels(team *agents.Team) (makers map[string]maker, all error) {
+	makers, told := map[string]maker{}, map[string]bool{}
+	for _, model := range team.Models {
+		var problems []error
+		switch row := table[model.Provider]; {
+		case p.supplied[model.Name] != nil:
+		case row == nil:
+			problems = append(problems, fmt.Errorf("has the provider %q, which this build cannot run", model.Provider))
+		default:
+			makers[model.Name], problems = row(p, model)
 		}
-	default:
-		return config, fmt.Errorf("has the provider %q, which this build cannot run", model.Provider)
+		for _, problem := range problems {
+			if err := fmt.Errorf("%s: the model %q %w", team.File, model.Name, problem); !told[err.Error()] {
+				told[err.Error()], all = true, errors.Join(all, err)
+			}
+		}
 	}
-	return config, nil
-}
-
-func (p *Pool) key(model *agents.Model) string { return strings.TrimSpace(p.getenv(model.APIKeyEnv)) }
-
-// isLocal reports whether an address is one whose server may well want no key.
-func isLocal(address string) bool {
-	u, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return u.Scheme == "ws" || strings.EqualFold(u.Hostname(), "localhost") || ip.IsLoopback() || ip.IsPrivate()
+	return makers, all
 }
 
 // Close ends the warm connections and the scripted servers.
@@ -170,8 +140,10 @@ func (p *Pool) Close() {
 	p.network.Close()
 }
 
-func closeAll(models []*openai.Model) {
+func closeAll(models []llm.Model) {
 	for _, model := range models {
-		model.Close()
+		if warm, ok := model.(interface{ Close() }); ok {
+			warm.Close()
+		}
 	}
 }

@@ -53,8 +53,8 @@ func TestOnlyLocalServersMayHaveNoKey(t *testing.T) {
 		"wss://[::1]:8443/v1":             true,
 		"wss://10.0.0.7/v1":               true,
 	} {
-		if _, err := pool.configure(&agents.Model{Provider: providerOpenAI, URL: address}); (err == nil) != local {
-			t.Errorf("%q: got %v", address, err)
+		if _, problems := pool.openAI(&agents.Model{URL: address, APIKeyEnv: "KEY"}); (problems == nil) != local {
+			t.Errorf("%q: got %v", address, problems)
 		}
 	}
 }

@@ -48,6 +48,9 @@ func (it Item) wire(status string) object {
 		return o
 	}
 	o["type"], o["role"] = "message", it.Kind
+	if it.Commentary {
+		o["phase"] = "commentary"
+	}
 	switch {
 	case status == "in_progress":
 		o["content"] = []object{}
@@ -72,32 +75,29 @@ func (it Item) status() string {
 
 // utterance is one audio part of a caller's item.
 type utterance struct {
-	index  int // in the item's content
 	text   string
 	length time.Duration
 }
 
 // readItem reads an item that the grammar has passed.
-func (s *Session) readItem(o object) (Item, []utterance) {
+func (s *Session) readItem(o object) Item {
 	it := Item{ID: cmp.Or(text(o, "id"), s.newID("item")), Kind: Kind(cmp.Or(text(o, "role"), text(o, "type"))), FromClient: true}
 	switch it.Kind {
 	case ToolCall:
 		it.Name, it.CallID, it.Text = text(o, "name"), cmp.Or(text(o, "call_id"), s.newID("call")), text(o, "arguments")
-		return it, nil
+		return it
 	case ToolResult:
 		it.CallID, it.Text = text(o, "call_id"), text(o, "output")
-		return it, nil
+		return it
 	}
 	var texts []string
-	var heard []utterance
-	for i, part := range get[[]any](o, "content") {
+	for _, part := range get[[]any](o, "content") {
 		part := part.(object)
 		words := text(part, "text")
 		if encoded, spoken := part["audio"].(string); spoken {
 			sound, _ := base64.StdEncoding.DecodeString(encoded)
 			u := s.understand(sound, it)
-			u.index = i
-			words, heard = u.text, append(heard, u)
+			words = u.text
 			it.Audio, it.spoken = it.Audio+u.length, true
 			if s.server.options.Record {
 				s.log.ItemAudio[it.ID] = append(s.log.ItemAudio[it.ID], sound...)
@@ -106,7 +106,7 @@ func (s *Session) readItem(o object) (Item, []utterance) {
 		texts = append(texts, words)
 	}
 	it.Text = strings.Join(texts, "\n")
-	return it, heard
+	return it
 }
 
 func (s *Session) createItem(event object) *refusal {
@@ -123,7 +123,7 @@ func (s *Session) createItem(event object) *refusal {
 			return refuse("item_create_invalid_previous_item_id", "previous_item_id", "No item has the id '%s'.", previous)
 		}
 	}
-	it, heard := s.readItem(child(event, "item"))
+	it := s.readItem(child(event, "item"))
 	if it.Kind == ToolResult {
 		call := s.history.withCallID(ToolCall, it.CallID)
 		if call < 0 {
@@ -137,10 +137,7 @@ func (s *Session) createItem(event object) *refusal {
 			s.log.Results[it.CallID] = append(s.log.Results[it.CallID], it.Text)
 		}
 	}
-	s.insertItem(place, it)
-	for _, u := range heard {
-		s.transcribe(it.ID, u)
-	}
+	s.insertItem(place, it) // the service transcribes only what is committed
 	return nil
 }
 

@@ -101,7 +101,7 @@ func TestDeadSocketAnswersNothingAndStaysOpen(t *testing.T) {
 	})
 }
 
-func TestAudioItemIsTranscribedUnlessThatFails(t *testing.T) {
+func TestOnlyCommittedAudioIsTranscribedUnlessThatFails(t *testing.T) {
 	const prefix = "conversation.item.input_audio_transcription."
 	for want, faults := range map[string]scripted.Faults{
 		"completed tone 21 0s": {},
@@ -111,6 +111,10 @@ func TestAudioItemIsTranscribedUnlessThatFails(t *testing.T) {
 	} {
 		inSession(t, scripted.Options{ConnectFaults: every(faults)}, func(c *client) {
 			got := c.ask(create(`{"type":"message","role":"user","content":[{"type":"input_audio","audio":"` + encoded(21, 200*ms) + `"}]}`))
+			equal(c, "a seeded item", got.each("type"), "conversation.item.added conversation.item.done")
+			equal(c, "what the model heard of it", c.record().Last().Text, "tone 21")
+			c.ask(update(`"audio":{"input":{"turn_detection":null}}`))
+			got = c.ask(sound(21, 200*ms), `{"type":"input_audio_buffer.commit"}`)
 			last := got[len(got)-1]
 			equal(c, "transcription", fmt.Sprintf("%s %s %v", last.get("type"), last.get("transcript"), last.at.Sub(got[0].at)), prefix+want)
 			equal(c, "what the model heard", c.record().Last().Text, "tone 21")

@@ -131,7 +131,7 @@ func (s *Session) transcribe(itemID string, u utterance) {
 		return
 	}
 	const prefix = "conversation.item.input_audio_transcription."
-	faults := s.faults
+	faults, undeployed := s.faults, lacks(s.server.options.Transcribers, s.settings.Transcriber)
 	if faults.TranscriptionEmpty {
 		u.text = ""
 	}
@@ -139,15 +139,18 @@ func (s *Session) transcribe(itemID string, u utterance) {
 		if s.history.index(itemID) < 0 {
 			return // nothing promises the text of a deleted item
 		}
-		if faults.TranscriptionFails {
-			s.link.send(prefix+"failed", object{"item_id": itemID, "content_index": u.index,
-				"error": object{"type": "server_error", "code": "transcription_failed", "message": "Input transcription failed."}})
+		if faults.TranscriptionFails || undeployed {
+			failure := object{"type": "server_error", "code": "transcription_failed", "message": "Input transcription failed for item '" + itemID + "'."}
+			if undeployed {
+				failure["code"] = "DeploymentNotFound"
+			}
+			s.link.send(prefix+"failed", object{"item_id": itemID, "content_index": 0, "error": failure})
 			return
 		}
 		if u.text != "" {
-			s.link.send(prefix+"delta", object{"item_id": itemID, "content_index": u.index, "delta": u.text})
+			s.link.send(prefix+"delta", object{"item_id": itemID, "content_index": 0, "delta": u.text})
 		}
-		s.link.send(prefix+"completed", object{"item_id": itemID, "content_index": u.index, "transcript": u.text,
+		s.link.send(prefix+"completed", object{"item_id": itemID, "content_index": 0, "transcript": u.text,
 			"usage": object{"type": "duration", "seconds": u.length.Seconds()}})
 	})
 }

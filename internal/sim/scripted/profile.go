@@ -54,8 +54,9 @@ var (
 
 // Faults are what goes wrong on one connection. Those of one reply are in [Reply].
 type Faults struct {
-	// These three count only at connection.
+	// These four count only at connection.
 	Status       int           // refuse the upgrade with this HTTP status
+	RetryAfter   time.Duration // with Status, in that header
 	ConnectDelay time.Duration // on top of the profile's
 	ExpireAfter  time.Duration // in place of an hour; expires_at says so, in whole seconds
 

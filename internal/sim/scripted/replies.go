@@ -76,8 +76,7 @@ func (s *Session) readInput(input []any) ([]Item, *refusal) {
 	for _, element := range input {
 		o := element.(object)
 		if text(o, "type") != "item_reference" {
-			it, _ := s.readItem(o)
-			items = append(items, it)
+			items = append(items, s.readItem(o))
 		} else if i := s.history.index(text(o, "id")); i >= 0 {
 			items = append(items, s.history.items[i])
 		} else {
@@ -89,10 +88,13 @@ func (s *Session) readInput(input []any) ([]Item, *refusal) {
 
 func (s *Session) startReply(own settings, c Context, metadata any, script Script) {
 	r := &response{session: s, id: s.newID("resp"), settings: own, context: c, metadata: metadata, clock: time.Now()}
-	r.reply = unlocked(s, func() Reply { return script(c) })
-	s.replies.begun++
-	if !c.OutOfBand {
-		s.replies.last = r
+	if r.failure = s.server.limitError(c.Model); r.failure != nil {
+		r.reply, s.replies.last = Reply{Outcome: Failed, Delay: -r.profile().FirstAudio}, nil
+	} else {
+		r.reply = unlocked(s, func() Reply { return script(c) })
+		if s.replies.begun++; !c.OutOfBand {
+			s.replies.last = r
+		}
 	}
 	s.replies.running = append(s.replies.running, r)
 	if s.server.options.Record {

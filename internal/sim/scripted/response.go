@@ -22,7 +22,8 @@ type response struct {
 	context  Context
 	metadata any
 	reply    Reply
-	logged   int // its place in the record
+	failure  object // under a rate limit
+	logged   int    // its place in the record
 
 	clock     time.Time // when the step under way was due, so that lateness does not add up
 	parts     []Part    // still to come
@@ -108,7 +109,7 @@ func (r *response) call(part Part) {
 func (r *response) speak(part Part) {
 	spoken := !r.settings.textOnly && r.reply.Outcome != TextOnly
 	if !part.Continues || r.message == nil {
-		r.message = r.open(Item{Kind: Assistant, spoken: spoken})
+		r.message = r.open(Item{Kind: Assistant, Commentary: part.Commentary, spoken: spoken})
 	}
 	r.speech = speech{words: strings.SplitAfter(part.Text, " ")}
 	switch {
@@ -156,9 +157,16 @@ func (r *response) conclude() {
 	case Drop:
 		r.session.link.drop()
 	case Failed:
-		r.finish("failed", object{"type": "failed", "error": object{"type": "server_error", "code": "scripted_failure"}})
+		if r.failure == nil {
+			r.failure = object{"type": "server_error", "code": "scripted_failure"}
+		}
+		r.finish("failed", object{"type": "failed", "error": r.failure})
+	case ContextFull:
+		r.finish("failed", object{"type": "failed", "error": object{
+			"type": "invalid_request_error", "code": "context_length_exceeded", "message": "Your input exceeds the context window of this model.",
+		}})
 	case Incomplete:
-		r.finish("incomplete", object{"type": "incomplete", "reason": "max_output_tokens"})
+		r.finish("incomplete", object{"type": "incomplete", "reason": cmp.Or(r.reply.Reason, "max_output_tokens")})
 	default:
 		r.finish("completed", nil)
 	}

@@ -58,7 +58,16 @@ func where[T any](first rule, expected string, ok func(T) bool) rule {
 }
 
 func oneOf(values ...string) rule {
-	return where(aString, "one of "+strings.Join(values, ", "), func(s string) bool { return slices.Contains(values, s) })
+	return func(path string, v any) *refusal {
+		if r := aString(path, v); r != nil || slices.Contains(values, v.(string)) {
+			return r
+		}
+		supported := "'" + values[len(values)-1] + "'"
+		if others := values[:len(values)-1]; len(others) > 0 {
+			supported = "'" + strings.Join(others, "', '") + "', and " + supported
+		}
+		return refuse("invalid_value", path, "Invalid value: '%s'. Supported values are: %s.", v, supported)
+	}
 }
 
 func between(low, high float64) rule {

@@ -86,6 +86,7 @@ type Item struct {
 	Continues  bool          // it is more of the caller's turn before
 	Incomplete bool          // the model has not finished it, or never did
 	Truncated  bool
+	Commentary bool
 
 	spoken bool // its content is audio, though perhaps of no length
 }
@@ -94,6 +95,7 @@ type Item struct {
 type Reply struct {
 	Parts   []Part
 	Outcome Outcome
+	Reason  string        // of Incomplete, such as content_filter; default max_output_tokens
 	Delay   time.Duration // before the first part, on top of the profile's
 
 	Chunk        time.Duration // audio in each delta; default 100 ms
@@ -111,12 +113,13 @@ type Outcome int
 
 // The outcomes.
 const (
-	Completed  Outcome = iota
-	Failed             // status failed, with no error event
-	Incomplete         // out of tokens: the last part is left unfinished
-	TextOnly           // completed, but its speech came as text with no sound
-	Stall              // nothing more until a cancel; the last part is left open
-	Drop               // the socket drops; the last part is left open
+	Completed   Outcome = iota
+	Failed              // status failed, with no error event
+	Incomplete          // cut short: the last part is left unfinished
+	TextOnly            // completed, but its speech came as text with no sound
+	Stall               // nothing more until a cancel; the last part is left open
+	Drop                // the socket drops; the last part is left open
+	ContextFull         // failed, because the conversation no longer fits
 )
 
 // Part is a tool call if Tool is set, and otherwise speech. Calls are left out
@@ -128,6 +131,8 @@ type Part struct {
 	// Continues adds this speech to the reply's previous message, which stays
 	// open across any calls between them.
 	Continues bool
+	// Commentary marks a message that only leads up to an answer or a call.
+	Commentary bool
 
 	Tool      string
 	Arguments string // sent as they are, so they need not parse

@@ -9,8 +9,10 @@ package scripted
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -33,7 +35,10 @@ type Options struct {
 	// a connection serves. Any answer but the zero one replaces its faults.
 	SetupFaults func(Context) Faults
 	Key         string // if set, the only API key accepted
-	AnyVoice    bool   // accept voices that OpenAI does not have
+	// If set, the only models and transcribers that exist. On a path under
+	// /openai/ they are Azure's deployments, and are refused as Azure does.
+	Models, Transcribers []string
+	AnyVoice             bool // accept voices that OpenAI does not have
 	// Record keeps closed sessions, and each session's client events, replies
 	// and caller audio. Memory then grows for as long as the server lives.
 	Record bool
@@ -46,10 +51,11 @@ type Server struct {
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
 
-	mu          sync.Mutex
-	connections int
-	sessions    []*Session
-	violations  []string
+	mu           sync.Mutex
+	connections  int
+	sessions     []*Session
+	violations   []string
+	limitedUntil time.Time
 }
 
 // New returns a server. Under synctest, call it in the bubble.
@@ -108,7 +114,7 @@ func (s *Server) violation(session int, what string) {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	number, open := s.admit()
 	if !open {
-		refuseUpgrade(w, http.StatusServiceUnavailable, "The server is closed.")
+		refuseUpgrade(w, http.StatusServiceUnavailable, refuse("", "", "The server is closed."))
 		return
 	}
 	defer s.serving.Done()
@@ -117,15 +123,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if model == "" || r.Header.Get("OpenAI-Beta") != "" {
 		const rule = "Name a model in the query, and send no OpenAI-Beta header."
 		s.violation(number, rule)
-		refuseUpgrade(w, http.StatusBadRequest, rule)
+		refuseUpgrade(w, http.StatusBadRequest, refuse("", "", rule))
 		return
 	}
 	var faults Faults
 	if s.options.ConnectFaults != nil {
 		faults = s.options.ConnectFaults(Context{Session: number, Config: Config{Model: model}})
-	}
-	if key := s.options.Key; key != "" && r.Header.Get("Authorization") != "Bearer "+key && r.Header.Get("api-key") != key {
-		faults.Fatal = "invalid_api_key"
 	}
 	select {
 	case <-time.After(s.options.Profile.Connect + faults.ConnectDelay):
@@ -134,8 +137,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-s.ctx.Done():
 		faults.Status = http.StatusServiceUnavailable
 	}
+	azure, denied := strings.HasPrefix(r.URL.Path, "/openai/"), s.deny(r, model)
+	if azure && denied != nil {
+		refuseUpgrade(w, denied.azureStatus, denied.azure)
+		return
+	}
 	if faults.Status != 0 {
-		refuseUpgrade(w, faults.Status, http.StatusText(faults.Status))
+		if faults.RetryAfter > 0 {
+			w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(faults.RetryAfter.Seconds())))
+		}
+		refuseUpgrade(w, faults.Status, refuse("", "", "%s", http.StatusText(faults.Status)))
 		return
 	}
 	link, err := accept(s.ctx, w, r, s.options.Profile.Latency)
@@ -143,6 +154,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // accept has answered the request
 	}
 	session := newSession(s, link, number, model)
+	session.azure, session.denied = azure, denied
 	s.enter(session)
 	defer s.leave(session)
 	session.serve(faults)
@@ -173,8 +185,8 @@ func (s *Server) leave(session *Session) {
 	}
 }
 
-func refuseUpgrade(w http.ResponseWriter, status int, message string) {
+func refuseUpgrade(w http.ResponseWriter, status int, r *refusal) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(encode(object{"error": object{"type": "invalid_request_error", "message": message}}))
+	_, _ = w.Write(encode(object{"error": object{"type": "invalid_request_error", "code": orNull(r.code), "message": r.message}}))
 }

@@ -16,6 +16,8 @@ import (
 type Session struct {
 	server *Server
 	number int
+	azure  bool
+	denied *denial // nil for a client that is let in
 	link   *link
 	agenda *agenda // runs all that changes the fields below
 
@@ -75,6 +77,10 @@ func (s *Session) open(faults Faults) {
 	life := cmp.Or(faults.ExpireAfter, time.Hour)
 	s.settings = defaultSettings(s.newID("sess"), s.settings.Model, time.Now().Add(life))
 	s.agenda.after(life, func() { s.fail("session_expired", websocket.StatusGoingAway) })
+	if s.denied != nil {
+		s.sendError(s.denied.openai.withoutBlame(), "")
+		s.link.close(s.denied.closeStatus, "invalid_request_error."+s.denied.openai.code)
+	}
 	s.adopt(faults)
 	s.link.send("session.created", object{"session": s.settings.wire})
 }
@@ -202,6 +208,9 @@ func (s *Session) update(change object) *refusal {
 	next, refused := s.changed("session", change)
 	if refused != nil {
 		return refused
+	}
+	if known := s.server.options.Transcribers; !s.azure && next.Transcriber != "" && lacks(known, next.Transcriber) {
+		return oneOf(known...)("session.audio.input.transcription.model", next.Transcriber).withoutBlame()
 	}
 	if hook := s.server.options.SetupFaults; hook != nil {
 		c := s.context()
