@@ -72,6 +72,13 @@ type Decoder interface {
 	Decode(dst, payload []byte) []byte
 }
 
+type concealingDecoder interface {
+	Decoder
+	// conceal appends size bytes of sound in place of what was lost. If that ends
+	// the loss, next is the payload that follows, and otherwise nil.
+	conceal(dst []byte, size int, next []byte) []byte
+}
+
 type encoder interface {
 	// encode returns a frame's payload, which is valid until the next call or
 	// until frame changes. A nil frame is silence.
@@ -80,11 +87,13 @@ type encoder interface {
 
 // NewDecoder returns a decoder for packets that need no reordering or pacing.
 // A line uses a [Receiver].
-func (c Codec) NewDecoder() Decoder {
+func (c Codec) NewDecoder() Decoder { return c.newDecoder() }
+
+func (c Codec) newDecoder() concealingDecoder {
 	if c == Opus {
 		return newOpusDecoder()
 	}
-	return passthrough{}
+	return newG711Decoder(c.Format())
 }
 
 func (c Codec) newEncoder() encoder {
@@ -97,8 +106,6 @@ func (c Codec) newEncoder() encoder {
 }
 
 type passthrough struct{ silence []byte }
-
-func (passthrough) Decode(dst, payload []byte) []byte { return append(dst, payload...) }
 
 func (p passthrough) encode(frame []byte) []byte {
 	if frame == nil {

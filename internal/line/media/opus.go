@@ -103,6 +103,18 @@ func (d *opusDecoder) Decode(dst, payload []byte) []byte {
 	return appendPCM(dst, d.samples[:n])
 }
 
+// conceal recovers the sound from the copy that next may carry, and otherwise
+// has the codec continue what it last decoded.
+func (d *opusDecoder) conceal(dst []byte, size int, next []byte) []byte {
+	if d.tail > 0 || next != nil {
+		samples := d.samples[:size/2]
+		if n, err := d.codec.DecodeWithFEC(next, samples, next != nil); err == nil && n == len(samples) {
+			return appendPCM(dst, samples)
+		}
+	}
+	return appendSilence(dst, audio.PCM24, size)
+}
+
 // appendPCM rounds and clips samples whose full scale is 1. The codec's own
 // conversion would take a sixth of the time of decoding.
 func appendPCM(dst []byte, samples []float32) []byte {

@@ -27,6 +27,7 @@ func (p position) after(q position) bool {
 
 type packet struct {
 	position
+	number    uint16 // as sent
 	timestamp uint32
 	arrived   time.Duration // on the receiver's clock
 	payload   []byte
@@ -46,10 +47,9 @@ type queue struct {
 	handoverEnds    time.Duration
 }
 
-// add copies a packet in, unless it is a repeat or its turn has passed.
-func (q *queue) add(p *rtp.Packet, now time.Duration) {
-	at, ok := q.place(p, now)
-	if !ok || !at.after(q.taken) {
+// add copies a packet in at its place, unless it is a repeat or its turn has passed.
+func (q *queue) add(p *rtp.Packet, at position, now time.Duration) {
+	if !at.after(q.taken) {
 		return
 	}
 	if len(q.packets) == maxQueued {
@@ -66,7 +66,7 @@ func (q *queue) add(p *rtp.Packet, now time.Duration) {
 	if last := len(q.spare) - 1; last >= 0 {
 		buffer, q.spare = q.spare[last], q.spare[:last]
 	}
-	q.packets = slices.Insert(q.packets, i, packet{at, p.Timestamp, now, append(buffer, p.Payload...)})
+	q.packets = slices.Insert(q.packets, i, packet{at, p.SequenceNumber, p.Timestamp, now, append(buffer, p.Payload...)})
 }
 
 // place finds a packet's position, and starts a new stream if the sender has.

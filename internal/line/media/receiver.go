@@ -16,20 +16,26 @@ const (
 	maxGap = 5 * time.Second
 	// maxGapDelay is the most delay that playing out one gap may add.
 	maxGapDelay = 500 * time.Millisecond
+	// maxConcealed is the most sound that is made up for one loss.
+	maxConcealed = 120 * time.Millisecond
+	// lossMemory is how long a line is known for losing packets.
+	lossMemory = 10 * time.Second
 )
 
 // Receiver is a jitter buffer: packets go in as they come, and frames come out
-// in order, once, with silence for what is missing. A late packet adds delay
-// instead of being lost, unless a later one has been played, and delay is shed
-// again by shortening pauses. Its only clock is the calls to Read.
+// in order, once. What was lost is concealed, and what the sender left out is
+// silence. A late packet adds delay instead of being lost, unless a later one has
+// been played, and delay is shed again by shortening pauses. The calls to Read
+// are the clock for all that.
 //
 // One goroutine may Push while another Reads.
 type Receiver struct {
 	codec   Codec
-	decoder Decoder
+	decoder concealingDecoder
 
-	mu    sync.Mutex // guards queue and now; never held while decoding
+	mu    sync.Mutex // guards the next three; never held while decoding
 	queue queue
+	meter meter
 	now   time.Duration // a frame for each Read
 
 	backlog backlog
@@ -37,34 +43,56 @@ type Receiver struct {
 	payload []byte // of the packet being decoded
 	ready   []byte // decoded, and not yet read
 
-	// The rest is about the last packet that was played.
-	stream  int64
-	end     uint32        // the timestamp that follows it
-	wait    time.Duration // its time in the queue
-	filled  time.Duration // silence made up since
-	starved bool          // whether the queue has run dry since
+	last       played
+	lossyUntil time.Duration
+}
+
+// played is about the last packet that was played.
+type played struct {
+	stream    int64
+	number    uint16
+	length    time.Duration
+	end       uint32        // the timestamp that follows it
+	wait      time.Duration // its time in the queue
+	filled    time.Duration // made up since
+	concealed time.Duration // the part of that which stood for a loss
+	starved   bool          // whether the queue has run dry since
 }
 
 // NewReceiver returns an empty receiver.
 func NewReceiver(codec Codec) *Receiver {
 	return &Receiver{
 		codec:   codec,
-		decoder: codec.NewDecoder(),
+		decoder: codec.newDecoder(),
 		queue:   queue{codec: codec},
 		pauses:  pauseFinder{format: codec.Format()},
-		starved: true,
+		meter:   meter{codec: codec},
+		last:    played{starved: true},
 	}
 }
 
-// Push takes a packet of the receiver's codec, which it does not keep. Packets
-// of other payload types, such as keypad events, are simply left out.
+// Push takes a packet of the receiver's codec, which it does not keep.
 func (r *Receiver) Push(p *rtp.Packet) {
 	if len(p.Payload) == 0 || len(p.Payload) > maxPayload {
+		r.Skip(p)
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.queue.add(p, r.now)
+	if at, ok := r.queue.place(p, r.now); ok {
+		r.meter.audio(&p.Header, at.stream, time.Now())
+		r.queue.add(p, at, r.now)
+	}
+}
+
+// Skip takes a packet that is not to be played, such as a key press or comfort
+// noise, so that its sequence number is not taken for a loss.
+func (r *Receiver) Skip(p *rtp.Packet) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.meter.stream != 0 && p.SSRC == r.queue.ssrc {
+		r.meter.count(p.SequenceNumber)
+	}
 }
 
 // Read fills frame, which is one frame long, with the next audio.
@@ -80,45 +108,85 @@ func (r *Receiver) Read(frame []byte) {
 	r.now += audio.FrameDuration
 }
 
+// Quality is how many packets never came, and the latest estimate of their jitter.
+func (r *Receiver) Quality() (packetsLost int, jitter time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.meter.lost, r.meter.jitter
+}
+
 func (r *Receiver) next(frame []byte) {
 	format := r.codec.Format()
 	for len(r.ready) < len(frame) {
 		before := len(r.ready)
-		if size := r.take(len(frame) - before); size > 0 {
-			r.ready = slices.Grow(r.ready, size)[:before+size]
-			format.Silence(r.ready[before:])
-			r.filled += format.Duration(size)
-		} else {
+		gap := r.take(len(frame) - before)
+		switch {
+		case gap.size == 0:
 			r.ready = r.decoder.Decode(r.ready, r.payload)
-			r.end += r.codec.units(format.Duration(len(r.ready) - before))
+			r.last.length = format.Duration(len(r.ready) - before)
+			r.last.end += r.codec.units(r.last.length)
+		case gap.lost:
+			r.ready = r.decoder.conceal(r.ready, gap.size, gap.next)
+			r.last.concealed += format.Duration(gap.size)
+		default:
+			r.ready = appendSilence(r.ready, format, gap.size)
 		}
+		r.last.filled += format.Duration(gap.size)
 	}
 	r.ready = slices.Delete(r.ready, 0, copy(frame, r.ready))
 }
 
-// take returns how many bytes of silence come next, up to room. If none do, it
-// has moved the next packet to r.payload.
-func (r *Receiver) take(room int) (silence int) {
+// gap is sound that has to be made up.
+type gap struct {
+	size int    // in bytes
+	lost bool   // and not left out by the sender
+	next []byte // the payload after a loss, if this is the last of it
+}
+
+// take returns the gap that comes next, which is longer than room only to keep a
+// lost packet whole. If none does, it has moved the next packet to r.payload.
+func (r *Receiver) take(room int) gap {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.queue.packets) == 0 {
-		r.starved = true
-		return room
+		r.last.starved = true
+		return gap{size: room, lost: r.conceals(r.seemsLost())}
 	}
-	head := &r.queue.packets[0]
-	wait := r.now - head.arrived
-	if r.starved && wait < cushion {
-		return room
+	head, format := &r.queue.packets[0], r.codec.Format()
+	wait, follows := r.now-head.arrived, head.stream == r.last.stream
+	missed := follows && r.meter.missed(r.last.number, head.number)
+	if missed {
+		r.lossyUntil = r.now + lossMemory
 	}
-	gap := r.codec.between(r.end, head.timestamp) - r.filled
-	if head.stream == r.stream && gap <= maxGap && wait < r.wait+maxGapDelay {
-		if size := r.codec.Format().Size(gap); size > 0 {
-			return min(size, room)
+	length := r.codec.between(r.last.end, head.timestamp) - r.last.filled
+	if size := format.Size(length); size > 0 && follows && length <= maxGap && wait < r.last.wait+maxGapDelay {
+		if missed && length <= min(r.last.length, maxConcealed) {
+			r.payload = append(r.payload[:0], head.payload...)
+			return gap{size: size, lost: true, next: r.payload}
 		}
+		return gap{size: min(size, room), lost: r.conceals(missed)}
 	}
-	r.stream, r.end, r.wait, r.filled, r.starved = head.stream, head.timestamp, wait, 0, false
+	if r.last.starved && wait < cushion {
+		return gap{size: room, lost: r.conceals(false)}
+	}
+	r.last = played{stream: head.stream, number: head.number, end: head.timestamp, wait: wait}
 	r.payload = append(r.payload[:0], head.payload...)
 	r.queue.drop()
 	r.backlog.observe(r.now, wait)
-	return 0
+	return gap{}
+}
+
+// seemsLost judges an empty queue, which may as well be a sender that has fallen
+// silent. Loss is the likelier only in the midst of sound, on a line known for it.
+func (r *Receiver) seemsLost() bool {
+	if r.meter.highest != r.last.number { // such as a key press, or comfort noise
+		return r.meter.missed(r.last.number, r.meter.highest)
+	}
+	return r.now < r.lossyUntil && r.pauses.quiet == 0
+}
+
+// conceals reports whether a gap is concealed. That begins only straight after
+// sound, and then goes on until it has faded.
+func (r *Receiver) conceals(lost bool) bool {
+	return (lost || r.last.concealed > 0) && r.last.filled == r.last.concealed && r.last.concealed < maxConcealed
 }

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	ms     = time.Millisecond
-	hushed = 0xFF // silence in PCMU
+	ms       = time.Millisecond
+	hushed   = 0xFF // silence in PCMU
+	notAudio = 13   // a payload type
 )
 
 // flight is a packet and the time at which it arrives.
@@ -53,14 +54,35 @@ func payloads(flights []flight) (sound []byte) {
 	return sound
 }
 
-// hear returns what a receiver plays, until five seconds after the last arrival.
-func hear(codec Codec, flights []flight) (sound []byte) {
+// unconcealed plays silence for a loss, which shows where each packet went.
+type unconcealed struct {
+	Decoder
+	format audio.Format
+}
+
+func (u unconcealed) conceal(dst []byte, size int, _ []byte) []byte {
+	return appendSilence(dst, u.format, size)
+}
+
+// hear is play with no concealment.
+func hear(codec Codec, flights []flight) []byte {
+	r := NewReceiver(codec)
+	r.decoder = unconcealed{r.decoder, codec.Format()}
+	return play(r, flights)
+}
+
+// play returns what a receiver plays, until five seconds after the last arrival.
+func play(r *Receiver, flights []flight) (sound []byte) {
 	flights = slices.Clone(flights)
 	slices.SortStableFunc(flights, func(a, b flight) int { return cmp.Compare(a.at, b.at) })
-	r, frame := NewReceiver(codec), make([]byte, codec.Format().FrameSize())
+	frame := make([]byte, r.codec.Format().FrameSize())
 	for now, end := 0*ms, flights[len(flights)-1].at+5*time.Second; now < end; now += audio.FrameDuration {
 		for ; len(flights) > 0 && flights[0].at <= now; flights = flights[1:] {
-			r.Push(&flights[0].Packet)
+			if p := &flights[0].Packet; p.PayloadType == notAudio {
+				r.Skip(p)
+			} else {
+				r.Push(p)
+			}
 		}
 		r.Read(frame)
 		sound = append(sound, frame...)
@@ -106,7 +128,7 @@ func TestAnyPacketTimePlaysUnchanged(t *testing.T) {
 	}
 }
 
-func TestMissingPacketsBecomeSilenceOfTheSameLength(t *testing.T) {
+func TestMissingPacketsLeaveAGapOfTheSameLength(t *testing.T) {
 	for name, missing := range map[string]func(int) bool{
 		"single losses":       func(i int) bool { return i%10 == 5 },
 		"a run of losses":     func(i int) bool { return i > 20 && i < 30 },

@@ -40,7 +40,7 @@ func Offer(ctx context.Context, config ClientConfig) (*Client, string, error) {
 		settings.SetRemoteIPFilter(net.IP.IsLoopback)
 	}
 	keys := keyEvents{keysPayloadType, config.Codec.ClockRate()}
-	p, err := newPeer(settings, stream{config.Codec, config.Codec.PayloadType(), keys}, defaultLostAfter, config.Receive)
+	p, err := newPeer(settings, stream{config.Codec, config.Codec.PayloadType(), keys}, defaultLostAfter, config.Receive, nil)
 	if err != nil {
 		return nil, "", err
 	}

@@ -48,6 +48,7 @@ func (s stream) capability() webrtc.RTPCodecCapability {
 	c := webrtc.RTPCodecCapability{MimeType: "audio/" + strings.ToUpper(s.codec.String()), ClockRate: s.codec.ClockRate()}
 	if s.codec == media.Opus {
 		c.MimeType, c.Channels = webrtc.MimeTypeOpus, 2 // always 2 in SDP, even for mono
+		c.SDPFmtpLine = "useinbandfec=1"
 	}
 	return c
 }
@@ -73,8 +74,9 @@ func newSettings(log zerolog.Logger, lostAfter time.Duration) webrtc.SettingEngi
 	return settings
 }
 
-// newPeer calls receive with each audio packet, from one goroutine at a time.
-func newPeer(settings webrtc.SettingEngine, s stream, lostAfter time.Duration, receive func(*rtp.Packet)) (*peer, error) {
+// newPeer calls receive with each audio packet and skip with any other, from one
+// goroutine at a time. Either may be nil.
+func newPeer(settings webrtc.SettingEngine, s stream, lostAfter time.Duration, receive, skip func(*rtp.Packet)) (*peer, error) {
 	codecs := &webrtc.MediaEngine{}
 	if err := s.register(codecs); err != nil {
 		return nil, err
@@ -88,7 +90,7 @@ func newPeer(settings webrtc.SettingEngine, s stream, lostAfter time.Duration, r
 		if kind != packetio.RTPBufferPacket {
 			return &tap{}
 		}
-		return &tap{stream: s, receive: receive, status: p.status}
+		return &tap{stream: s, receive: receive, skip: skip, status: p.status}
 	}
 	connection, err := webrtc.NewAPI(
 		webrtc.WithSettingEngine(settings),
@@ -140,17 +142,24 @@ func (p *peer) close() {
 type tap struct {
 	stream
 	receive func(*rtp.Packet) // nil to discard
+	skip    func(*rtp.Packet)
 	status  *status
 	digits  media.Digits
 	packet  rtp.Packet
 }
 
 func (t *tap) Write(data []byte) (int, error) {
-	switch {
-	case t.receive == nil || t.packet.Unmarshal(data) != nil:
-	case t.packet.PayloadType == t.payloadType:
+	if t.receive == nil || t.packet.Unmarshal(data) != nil {
+		return len(data), nil
+	}
+	if t.packet.PayloadType == t.payloadType {
 		t.receive(&t.packet)
-	case t.packet.PayloadType == t.keys.payloadType && t.keys != (keyEvents{}):
+		return len(data), nil
+	}
+	if t.skip != nil {
+		t.skip(&t.packet)
+	}
+	if t.packet.PayloadType == t.keys.payloadType && t.keys != (keyEvents{}) {
 		if digit, ok := t.digits.Push(&t.packet); ok {
 			t.status.press(digit)
 		}

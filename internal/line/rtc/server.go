@@ -135,7 +135,7 @@ func (s *Server) Answer(ctx context.Context, offerSDP string) (call.Leg, string,
 		return nil, "", errClosed
 	}
 	receiver := media.NewReceiver(offer.codec)
-	p, err := newPeer(s.settings, offer.stream, s.lostAfter, receiver.Push)
+	p, err := newPeer(s.settings, offer.stream, s.lostAfter, receiver.Push, receiver.Skip)
 	if err != nil {
 		s.legs.Done()
 		return nil, "", err

@@ -94,6 +94,29 @@ func buzz(f audio.Format) []byte {
 	return f.Encode(nil, slices.Repeat(wave, 8))
 }
 
+func TestLossIsCountedAndKeysAreNoLoss(t *testing.T) {
+	client, offer := newClient(t, media.Opus)
+	if !strings.Contains(offer, "useinbandfec=1") {
+		t.Errorf("FEC is not offered:\n%s", offer)
+	}
+	leg := connect(t, listen(t, Config{}), client, offer).(call.MeasuredLeg)
+	defer leg.Close()
+	expectSound(t, leg, func() { client.Write(buzz(leg.Format())) })
+	for _, key := range []string{"1", "2"} {
+		client.sender.Packet(time.Now(), nil) // and never sent
+		if err := client.Press(key); err != nil {
+			t.Fatal(err)
+		}
+		for range 20 {
+			client.Write(nil)
+		}
+		expect(t, leg.Signals(), call.Pressed)
+	}
+	if lost, _ := leg.Quality(); lost != 2 {
+		t.Errorf("%d were lost, want 2", lost)
+	}
+}
+
 func TestListenErrors(t *testing.T) {
 	taken := listen(t, Config{}).Addr().String()
 	if _, err := Listen(Config{Addr: taken}); !errors.Is(err, syscall.EADDRINUSE) || strings.Count(err.Error(), taken) != 1 {
@@ -184,7 +207,7 @@ func TestCallOverTCP(t *testing.T) {
 	settings.SetNetworkTypes([]webrtc.NetworkType{webrtc.NetworkTypeTCP4})
 	settings.SetIPFilter(net.IP.IsLoopback)
 	settings.DisableActiveTCP(false)
-	p, err := newPeer(settings, stream{codec: media.PCMU}, defaultLostAfter, func(*rtp.Packet) {})
+	p, err := newPeer(settings, stream{codec: media.PCMU}, defaultLostAfter, func(*rtp.Packet) {}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,8 +17,8 @@ import (
 // maxWaiting bounds a call's requests and jobs that wait. More are refused.
 const maxWaiting = 16
 
-// leg is one SIP call, as a call.ReferringLeg. Whichever side rang, one goroutine
-// sets it up, serves its requests and hangs up: see live.
+// leg is one SIP call, as a call.ReferringLeg and a call.MeasuredLeg. Whichever side
+// rang, one goroutine sets it up, serves its requests and hangs up: see live.
 type leg struct {
 	endpoint *Endpoint
 	status   *status
@@ -67,6 +67,8 @@ func (l *leg) Read(frame []byte)           { l.stream.read(frame) }
 func (l *leg) Write(frame []byte)          { l.stream.write(frame) }
 func (l *leg) Signals() <-chan call.Signal { return l.status.signals }
 func (l *leg) Close()                      { l.stop() }
+
+func (l *leg) Quality() (packetsLost int, jitter time.Duration) { return l.stream.quality() }
 
 // end gives the last signal, and starts the teardown.
 func (l *leg) end(kind call.SignalKind) {

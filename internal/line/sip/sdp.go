@@ -160,7 +160,7 @@ func (a audioStream) write() string {
 	for _, p := range a.payloads {
 		fmt.Fprintf(&numbers, " %d", p.number)
 		if p.codec == media.Opus {
-			fmt.Fprintf(&lines, "a=rtpmap:%d opus/48000/2\r\n", p.number)
+			fmt.Fprintf(&lines, "a=rtpmap:%d opus/48000/2\r\na=fmtp:%[1]d useinbandfec=1\r\n", p.number)
 		} else {
 			fmt.Fprintf(&lines, "a=rtpmap:%d %s/8000\r\n", p.number, strings.ToUpper(p.codec.String()))
 		}

@@ -32,6 +32,7 @@ type stream struct {
 	in      *inflow
 	out     outflow
 	heard   time.Time // the last sign of life
+	lost    int       // packets, in the inflows before this one
 }
 
 // inflow is the far end's audio in one codec.
@@ -70,6 +71,15 @@ func (s *stream) lastHeard() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.heard
+}
+
+func (s *stream) quality() (packetsLost int, jitter time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.in != nil {
+		packetsLost, jitter = s.in.receiver.Quality()
+	}
+	return s.lost + packetsLost, jitter
 }
 
 // receive runs until the socket is closed.
@@ -120,6 +130,7 @@ func (s *stream) admit(data []byte, source netip.AddrPort, packet *rtp.Packet) (
 	if known < 0 && !isEvent {
 		if source == s.latch.target {
 			s.heard = now // comfort noise, say
+			s.in.receiver.Skip(packet)
 		}
 		return nil, false
 	}
@@ -128,10 +139,12 @@ func (s *stream) admit(data []byte, source netip.AddrPort, packet *rtp.Packet) (
 	}
 	s.heard = now
 	if isEvent || s.terms.held { // music on hold is not the caller speaking
+		s.in.receiver.Skip(packet)
 		return nil, isEvent
 	}
 	if codec := s.terms.receiving[known].codec; codec != s.in.codec {
-		s.in = newInflow(codec, s.format)
+		lost, _ := s.in.receiver.Quality()
+		s.in, s.lost = newInflow(codec, s.format), s.lost+lost
 	}
 	return s.in, false
 }

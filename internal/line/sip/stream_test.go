@@ -112,6 +112,33 @@ func TestHoldAndAChangeOfCodec(t *testing.T) {
 	expectTone(t, leg, 8)
 }
 
+func TestLossIsCountedAcrossCodecsAndKeysAreNoLoss(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Config{})
+	p := newPeer(t, n.Addr())
+	p.invite(p.sdp(pcmuLines))
+	leg := n.nextCall().Leg.(call.MeasuredLeg)
+	expectSignals(t, leg, call.Connected)
+	const lost, comfortNoise, key = -1, 13, 101
+	var number uint16
+	send := func(payloadTypes ...int) {
+		for _, payloadType := range payloadTypes {
+			number++
+			header := rtp.Header{Version: 2, PayloadType: uint8(payloadType), SequenceNumber: number, Timestamp: 160 * uint32(number)}
+			if data, _ := (&rtp.Packet{Header: header, Payload: []byte{1, 0x8A, 0, 160}}).Marshal(); payloadType != lost {
+				p.rtp.send(p.media, data)
+			}
+		}
+		expectSignals(t, leg, call.Pressed) // so all before the key have been taken
+	}
+	send(0, lost, lost, 0, comfortNoise, 0, key)
+	p.invite(p.sdp("RTP/AVP 8 101\na=rtpmap:101 telephone-event/8000"))
+	send(8, lost, 8, key)
+	if got, _ := leg.Quality(); got != 3 {
+		t.Errorf("%d were lost, want 3", got)
+	}
+}
+
 func TestNothingCrossesOnHold(t *testing.T) {
 	t.Parallel()
 	p, started := connect(t, Config{})
@@ -209,7 +236,7 @@ const testKey = "inline:MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5"
 var offers = map[string]string{
 	"c=IN IP4 192.0.2.1\nm=audio 4 RTP/AVP 18 8 0 96\na=rtpmap:96 telephone-event/8000":                                 "RTP/AVP 8 96\r\n",
 	"m=video 6 RTP/AVP 96\nm=audio 4/2 RTP/AVP 0\na=recvonly\nc=IN IP6 2001:db8::1\nm=image 8 udptl t38":                "m=video 0 RTP/AVP 96\r\nm=audio 2 RTP/AVP 0\r\na=rtpmap:0 PCMU/8000\r\na=ptime:20\r\na=sendonly\r\nm=image 0 udptl t38",
-	"c=IN IP4 phone.example.com\nm=audio 4 RTP/AVP 97 98 99\na=ptime:60\na=rtpmap:97 opus/48000/2\n" + bothEvents:       "RTP/AVP 97 99\r\n",
+	"c=IN IP4 phone.example.com\nm=audio 4 RTP/AVP 97 98 99\na=ptime:60\na=rtpmap:97 opus/48000/2\n" + bothEvents:       "RTP/AVP 97 99\r\na=rtpmap:97 opus/48000/2\r\na=fmtp:97 useinbandfec=1\r\n",
 	"c=IN IP4 192.0.2.1\nm=audio 4 RTP/AVP 0\nm=audio 6 RTP/SAVP 0\na=crypto:1 " + usualSuite + " " + testKey + "|2^31": "m=audio 0 RTP/AVP 0\r\nm=audio 2 RTP/SAVP 0",
 	"c=IN IP4 192.0.2.1\nm=audio 4 RTP/SAVP 0\na=crypto:1 F8 " + testKey + "\na=crypto:7 " + usualSuite + " " + testKey: "a=crypto:7 " + usualSuite,
 }
