@@ -2,11 +2,10 @@ package openai
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/testkit/sessiontest"
+	"github.com/callengine/callengine/internal/testkit/traffic"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -92,37 +92,9 @@ func TestEveryKindOfEventPassesTheSchema(t *testing.T) {
 	})
 }
 
-// replay plays the server's side of a recording to a session.
-func replay(t *testing.T, name string) *sessiontest.Session {
-	data, err := os.ReadFile(filepath.Join(conformance, "openai", name+".jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var messages []string
-	for line := range bytes.Lines(data) {
-		var recorded struct {
-			From  string
-			Event json.RawMessage
-		}
-		if err := json.Unmarshal(line, &recorded); err != nil {
-			t.Fatal(err)
-		}
-		if recorded.From == "server" {
-			messages = append(messages, string(recorded.Event))
-		}
-	}
-	model := modelOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		time.Sleep(time.Second) // for Prepare to come first
-		sending(messages...)(w, r)
-	}), Config{Warm: cold})
-	s := sessiontest.Open(t, model)
-	s.Prepare(llm.Setup{Format: audio.PCM24})
-	time.Sleep(2 * time.Second)
-	return s
-}
-
-func TestRecordingsReplay(t *testing.T) {
+func TestKnownRecordingsGiveKnownEvents(t *testing.T) {
 	needConformance(t)
+	all := load(t, filepath.Join(conformance, "openai"))
 	for name, check := range map[string]func(*testing.T, *sessiontest.Session){
 		"spoken-turn": func(t *testing.T, s *sessiontest.Session) {
 			started := sessiontest.Await[llm.SpeechStarted](s)
@@ -159,7 +131,7 @@ func TestRecordingsReplay(t *testing.T) {
 		},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			s := replay(t, name)
+			s := replay(t, all[slices.IndexFunc(all, func(c traffic.Connection) bool { return c.Name == name })])
 			check(t, s)
 			want(t, "losses", len(sessiontest.All[llm.Lost](s)), 0)
 		})
