@@ -2,18 +2,18 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
-	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/client"
 	"github.com/callengine/callengine/internal/node/api"
 	"github.com/callengine/callengine/internal/sim/caller"
 	"github.com/callengine/callengine/internal/text/plural"
+	"github.com/callengine/callengine/llm"
 )
 
 const (
@@ -31,13 +31,14 @@ type conversation struct {
 	sound *recording
 	out   io.Writer
 
-	events    chan call.Event // closed when no more will come
-	feedErr   error           // why, to be read after that
+	events    chan event.Event // closed when no more will come
+	feedErr   error            // why, to be read after that
 	lastEvent time.Time
 	team      api.Team
 	nameWidth int
 	started   bool
 	owed      bool // an agent has yet to answer
+	asked     bool // the caller's latest words have been taken as a turn
 	switching bool // a handoff is under way
 	endReason string
 }
@@ -47,7 +48,7 @@ func (c *conversation) run(ctx context.Context, team api.Team, turns []turn) err
 	// The feed outlives Ctrl-C, so that the end of the call is printed too.
 	feeding, stopFeed := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopFeed()
-	c.events = make(chan call.Event)
+	c.events = make(chan event.Event)
 	go c.feed(feeding)
 
 	err := c.awaitAnswer(ctx)
@@ -58,8 +59,8 @@ func (c *conversation) run(ctx context.Context, team api.Team, turns []turn) err
 	}
 	c.line.Close()
 	defer time.AfterFunc(endTimeout, stopFeed).Stop()
-	for event := range c.events {
-		c.show(event)
+	for e := range c.events {
+		c.show(e)
 	}
 
 	switch {
@@ -93,14 +94,15 @@ func (c *conversation) introduce(team api.Team) {
 
 func (c *conversation) feed(ctx context.Context) {
 	defer close(c.events)
-	c.feedErr = c.api.Events(ctx, client.Query{SessionID: c.line.ID(), Follow: true}, func(event call.Event) error {
-		c.events <- event
+	c.feedErr = c.api.Events(ctx, client.Query{SessionID: c.line.ID(), Follow: true}, func(e event.Event) error {
+		c.events <- e
 		return nil
 	})
 }
 
 // take says one turn, and returns when it has been said.
 func (c *conversation) take(ctx context.Context, t turn) error {
+	c.asked = false
 	if t.speech == nil {
 		c.owed, c.lastEvent = true, time.Now()
 		return c.api.Say(ctx, c.line.ID(), t.text)
@@ -131,11 +133,11 @@ func (c *conversation) awaitAnswer(ctx context.Context) error {
 func (c *conversation) showUntil(ctx context.Context, done func() bool) error {
 	for ticks := time.Tick(50 * time.Millisecond); !done(); {
 		select {
-		case event, more := <-c.events:
+		case e, more := <-c.events:
 			if !more {
 				return errCallOver
 			}
-			c.show(event)
+			c.show(e)
 		case <-ticks:
 		case <-c.line.Done():
 			return errCallOver
@@ -147,30 +149,39 @@ func (c *conversation) showUntil(ctx context.Context, done func() bool) error {
 }
 
 // show prints an event, and notes what it means for whose turn it is.
-func (c *conversation) show(event call.Event) {
-	var p payload
-	_ = json.Unmarshal(event.Payload, &p) // the types below all fit it
+func (c *conversation) show(e event.Event) {
 	c.lastEvent = time.Now()
-	switch event.Type {
-	case "call.started":
+	payload, _ := e.Decode() // what does not decode is passed over
+	switch p := payload.(type) {
+	case *event.CallStarted:
 		c.started = true
 		c.owed = slices.ContainsFunc(c.team.Agents, func(a api.Agent) bool { return a.Name == p.Agent && a.Greets })
-	case "message":
-		c.owed = c.owed && (p.Role == "user" || p.Interrupted)
-		c.print(p.speaker(), p.words())
-	case "handoff":
-		c.switching = true
-	case "agent.handoff", "agent.handoff_failed":
-		c.switching, c.owed = false, event.Type == "agent.handoff" || c.owed
-		c.print("", "» "+describe(event))
-		if p.Summary != "" {
-			c.print("", "» summary: "+p.Summary)
+	case *event.Message:
+		switch {
+		case p.Backchannel: // if that is all that the caller said, no answer will come
+			c.owed = c.owed && c.asked
+		case p.Role == llm.Caller:
+			c.asked = true
+		default:
+			c.owed = c.owed && p.Interrupted
 		}
-	case "tool.called", "model.error", "model.reconnected", "call.transfer", "call.resumed":
-		c.print("", "» "+event.Type+" "+describe(event))
-	case "call.ended":
+		c.print(speakerOf(p), wordsOf(p))
+	case *event.Handoff:
+		c.switching = true
+	case *event.AgentHandoff:
+		c.switching, c.owed, c.asked = false, true, true
+		c.print("", "» "+describe(e))
+		if p.Summary != nil && *p.Summary != "" {
+			c.print("", "» summary: "+*p.Summary)
+		}
+	case *event.AgentHandoffFailed:
+		c.switching = false
+		c.print("", "» "+describe(e))
+	case *event.ToolCalled, *event.ModelError, *event.ModelReconnected, *event.CallTransfer, *event.CallResumed, *event.CallerQuiet:
+		c.print("", "» "+e.Type+" "+describe(e))
+	case *event.CallEnded:
 		c.endReason = p.Reason
-		c.print("", "» ended: "+describe(event))
+		c.print("", "» ended: "+describe(e))
 	}
 }
 

@@ -21,6 +21,28 @@ func TestWhatExplainsAPauseIsPrinted(t *testing.T) {
 	}
 }
 
+func TestABackchannelIsOwedNoAnswer(t *testing.T) {
+	const okay, question = `{"role": "user", "text": "Okay.", "backchannel": true}`, `{"role": "user", "text": "Why?"}`
+	for said, owed := range map[[2]string]bool{{okay, okay}: false, {question, okay}: true} {
+		var out strings.Builder
+		talk := &conversation{out: &out, owed: true}
+		for _, payload := range said {
+			talk.show(call.Event{Type: "message", Payload: []byte(payload)})
+		}
+		if talk.owed != owed || !strings.Contains(out.String(), "Okay. [not a turn]") {
+			t.Errorf("after %s, owed is %t, and this was printed:\n%s", said, talk.owed, &out)
+		}
+	}
+}
+
+func TestAReplyShowsItsWait(t *testing.T) {
+	for wait, want := range map[string]string{"640": "Desk: Hello. [after 640 ms]", "null": "Desk: Hello."} {
+		if got := describe(call.Event{Type: "message", Payload: []byte(`{"role": "assistant", "agent": "Desk", "text": "Hello.", "wait_ms": ` + wait + `}`)}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestNoTurnIsTakenWhileTheLineRejoins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		talk := &conversation{line: &caller.Call{}, sound: newRecording(false), started: true, lastEvent: time.Now()}

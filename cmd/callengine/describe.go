@@ -1,36 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/text/plural"
+	"github.com/callengine/callengine/llm"
 )
-
-// payload has the keys that the terminal shows, of every type of event.
-type payload struct {
-	Role        string `json:"role"`
-	Agent       string `json:"agent"`
-	Text        string `json:"text"`
-	Interrupted bool   `json:"interrupted"`
-
-	From            string `json:"from_agent_name"`
-	To              string `json:"to_name"`
-	Context         string `json:"context"`
-	RecentTurns     int    `json:"recent_turns"`
-	HistoryItems    int    `json:"history_items"`
-	Summary         string `json:"summary"`
-	SummaryFallback bool   `json:"summary_fallback"`
-	TailIncomplete  bool   `json:"tail_incomplete"`
-	SilenceMS       *int   `json:"silence_ms"`
-
-	Reason     string `json:"reason"`
-	Phase      string `json:"phase"`
-	DurationMS int64  `json:"duration_ms"`
-}
 
 // traceKeys are what a line shows of the events that also carry the edge, for explain.
 var traceKeys = map[string][]string{
@@ -55,59 +35,68 @@ func outline(data []byte, keys []string) string {
 
 // describe puts an event's payload in words, or leaves it as JSON. The result
 // holds callers' and models' text, and is not yet safe to print.
-func describe(event call.Event) string {
-	if keys, ok := traceKeys[event.Type]; ok {
-		return outline(event.Payload, keys)
+func describe(e event.Event) string {
+	if keys, ok := traceKeys[e.Type]; ok {
+		return outline(e.Payload, keys)
 	}
-	var p payload
-	if json.Unmarshal(event.Payload, &p) != nil {
-		return string(event.Payload)
+	payload, _ := e.Decode() // what does not decode stays JSON
+	switch p := payload.(type) {
+	case *event.Message:
+		return speakerOf(p) + ": " + wordsOf(p)
+	case *event.AgentHandoff:
+		return describeHandoff(p)
+	case *event.AgentHandoffFailed:
+		return fmt.Sprintf("%s → %s failed: %s (phase %s)", p.FromAgentName, p.ToName, p.Reason, p.Phase)
+	case *event.CallerQuiet:
+		return fmt.Sprintf("%s checks on the caller after %s of quiet", p.Agent, roughly(p.QuietMS))
+	case *event.CallEnded:
+		return fmt.Sprintf("%s after %s", p.Reason, roughly(p.DurationMS))
 	}
-	switch event.Type {
-	case "message":
-		return p.speaker() + ": " + p.words()
-	case "agent.handoff":
-		return p.handoff()
-	case "agent.handoff_failed":
-		return fmt.Sprintf("%s → %s failed: %s (phase %s)", p.From, p.To, p.Reason, p.Phase)
-	case "call.ended":
-		return fmt.Sprintf("%s after %s", p.Reason, (time.Duration(p.DurationMS) * time.Millisecond).Round(100*time.Millisecond))
-	}
-	return string(event.Payload)
+	return string(e.Payload)
 }
 
-func (p payload) speaker() string {
-	if p.Role == "user" {
+func roughly(ms int64) time.Duration {
+	return (time.Duration(ms) * time.Millisecond).Round(100 * time.Millisecond)
+}
+
+func speakerOf(m *event.Message) string {
+	if m.Role == llm.Caller {
 		return "Caller"
 	}
-	return p.Agent
+	return m.Agent
 }
 
-func (p payload) words() string {
-	words := p.Text
-	if words == "" {
-		words = "[no text]"
-	}
-	if p.Interrupted {
+func wordsOf(m *event.Message) string {
+	words := cmp.Or(m.Text, "[no text]")
+	if m.Interrupted {
 		words += " [interrupted]"
+	}
+	if m.Backchannel {
+		words += " [not a turn]"
+	}
+	if m.TalkedOver {
+		words += " [talked over]"
+	}
+	if m.WaitMS != nil {
+		words += fmt.Sprintf(" [after %d ms]", *m.WaitMS)
 	}
 	return words
 }
 
-func (p payload) handoff() string {
-	facts := []string{"context " + p.Context}
-	if p.RecentTurns > 0 {
-		facts[0] += " with " + plural.Count(p.RecentTurns, "recent turn")
+func describeHandoff(h *event.AgentHandoff) string {
+	facts := []string{"context " + h.Context}
+	if h.RecentTurns != nil && *h.RecentTurns > 0 {
+		facts[0] += " with " + plural.Count(*h.RecentTurns, "recent turn")
 	}
-	facts = append(facts, plural.Count(p.HistoryItems, "message")+" crossed")
-	if p.SummaryFallback {
+	facts = append(facts, plural.Count(h.HistoryItems, "message")+" crossed")
+	if h.SummaryFallback {
 		facts = append(facts, "the summary was blank")
 	}
-	if p.TailIncomplete {
+	if h.TailIncomplete {
 		facts = append(facts, "the tail is incomplete")
 	}
-	if p.SilenceMS != nil {
-		facts = append(facts, fmt.Sprintf("%d ms of silence", *p.SilenceMS))
+	if h.SilenceMS != nil {
+		facts = append(facts, fmt.Sprintf("%d ms of silence", *h.SilenceMS))
 	}
-	return fmt.Sprintf("%s → %s (%s)", p.From, p.To, strings.Join(facts, ", "))
+	return fmt.Sprintf("%s → %s (%s)", h.FromAgentName, h.ToName, strings.Join(facts, ", "))
 }

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
 
-	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/client"
-	"github.com/callengine/callengine/internal/eventtype"
 )
 
 // remote is the flags of a command that reads from a running server.
@@ -36,8 +36,8 @@ func (c eventsCommand) Run(log zerolog.Logger) error {
 		return err
 	}
 	for _, name := range c.Type {
-		if err := eventtype.Check(name); err != nil { // only a warning: a newer server may have more
-			log.Warn().Msg(safe(err.Error()))
+		if types := event.Types(); !slices.Contains(types, name) { // only a warning: a newer server may have more
+			log.Warn().Msgf("no event has the type %q; the types are: %s", name, strings.Join(types, ", "))
 		}
 	}
 	ctx, stop := interruptible()
@@ -50,8 +50,8 @@ func (c eventsCommand) Run(log zerolog.Logger) error {
 		Types: c.Type, SessionID: strings.TrimSpace(c.Call), Follow: c.Follow, FromStart: !c.Follow,
 		OnGap:   func() { log.Warn().Msg("some events were trimmed from the stream before they were read") },
 		OnRetry: func(err error) { log.Warn().Err(err).Msg("reconnecting") },
-	}, func(event call.Event) error {
-		line, err := format(event)
+	}, func(e event.Event) error {
+		line, err := format(e)
 		if err == nil {
 			_, err = fmt.Println(safe(line))
 		}
@@ -63,12 +63,14 @@ func (c eventsCommand) Run(log zerolog.Logger) error {
 	return err
 }
 
-func eventJSON(event call.Event) (string, error) {
-	line, err := json.Marshal(event)
+func eventJSON(e event.Event) (string, error) {
+	line, err := json.Marshal(e)
 	return string(line), err
 }
 
-func eventLine(event call.Event) (string, error) {
+var typeWidth = len(slices.MaxFunc(event.Types(), func(a, b string) int { return len(a) - len(b) }))
+
+func eventLine(e event.Event) (string, error) {
 	return fmt.Sprintf("%s  %s  %3d  %-*s  %s",
-		event.Time.Local().Format("2006-01-02 15:04:05.000"), event.SessionID, event.Seq, eventtype.Longest(), event.Type, describe(event)), nil
+		e.Time.Local().Format("2006-01-02 15:04:05.000"), e.SessionID, e.Seq, typeWidth, e.Type, describe(e)), nil
 }

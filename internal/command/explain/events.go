@@ -1,19 +1,14 @@
 package explain
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+
+	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/llm"
 )
 
-// These are the parts of the engine's payloads that an explanation reads.
-
-type edge struct {
-	File        string
-	Line        int
-	Lines       map[string]int
-	Pass, Infer []string
-}
+// edge is a handoff as the team file has it.
+type edge event.Edge
 
 // remedy places an edit at the first of the keys that the edge has, or else at the edge.
 func (e edge) remedy(edit string, keys ...string) Remedy {
@@ -27,94 +22,25 @@ func (e edge) remedy(edit string, keys ...string) Remedy {
 	return Remedy{File: e.File, Line: line, Edit: edit}
 }
 
-type conditionCheck struct {
-	From, To, Condition, Error, File string
-	Result, Auto                     bool
-	Line                             int
-}
+// edge is the one that was taken.
+func (h *hop) edge() edge { return edge(h.departure.Edge) }
 
-type departure struct {
-	From, To, ReasonCode               string
-	ReturnExpected                     bool
-	Context                            map[string]any
-	ContextSources, Skipped            map[string]string
-	SourceFields, UserdataKeys, Grants []string
-	SourceGathers                      map[string]int // name → line
-	Edge                               edge
-}
+// outward is the edge by which a waiting target had left.
+func (h *hop) outward() edge { return edge(h.homecoming.Edge) }
 
-type seeding struct {
-	SeededFields, RemainingWaitingFields []string
-	Unseeded                             map[string]string
-	TargetGathers                        map[string]int
-	TargetLine                           int
-	SatisfiedBy                          map[string][]string // where it is not the default
-}
-
-// filtering is either event of stage 5.
-type filtering struct {
-	Agent  string
-	Keys   []string
-	Errors map[string]string
-}
-
-type arrival struct {
-	From        string `json:"from_agent_name"`
-	To          string `json:"to_name"`
-	Context     string
-	RecentTurns int `json:"recent_turns"`
-	Summary     string
-	Fallback    bool `json:"summary_fallback"`
-	Incomplete  bool `json:"tail_incomplete"`
-	Truncated   bool `json:"history_truncated"`
-	TailItems   int  `json:"tail_items"`
-	Items       int  `json:"history_items"`
-	Position    int  // of the first message after the handoff
-	First       int  `json:"first_position"`
-	Last        int  `json:"last_position"`
-	Resumed     bool
-	Inserted    map[string]any
-}
-
-type failure struct {
-	From                  string `json:"from_agent_name"`
-	To                    string `json:"to_name"`
-	Reason, Phase, Detail string
-}
-
-type resumption struct {
-	PreservedHistoryLength int
-	PreservedDataKeys      []string
-}
-
-type homecoming struct {
-	MappedFields, SetFields, ClearedFields, PreservedMappedFields []string
-
-	Map  map[string]string
-	Edge edge // the one by which the waiting agent left
-}
-
-type writeError struct{ Target, Reason string }
+// summary is empty if none crossed.
+func (h *hop) summary() string { return orZero(h.arrival.Summary) }
 
 type message struct {
-	Role, Agent, Text string
-	Position          int
-	Private           bool
-	seq               int
+	*event.Message
+	seq int
 }
 
-// written is the payload of any event that gives names their values.
-type written struct {
-	Agent, Source            string
-	Fields, Userdata, Values map[string]any
-	Keys                     []string
-}
+func (m *message) byCaller() bool { return m.Role == llm.Caller }
 
-// decode leaves zero whatever is missing or of another shape.
-func decode[T any](payload json.RawMessage) *T {
-	var value T
-	decoder := json.NewDecoder(bytes.NewReader(payload))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value)
-	return &value
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
 }

@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 )
 
 // The stages of a handoff, from 1.
@@ -33,6 +33,7 @@ type Explanation struct {
 	SessionID string           `json:"session_id"`
 	Handoffs  []HandoffAccount `json:"handoffs" nullable:"false"`
 	Findings  []Finding        `json:"findings" nullable:"false" doc:"Those that belong to no handoff."`
+	Turns     []Finding        `json:"turns,omitempty" doc:"The turns that were talked over. Their stage is 0."`
 	Trail     *Trail           `json:"trail,omitempty" doc:"Given if a field or a value was asked for."`
 }
 
@@ -75,9 +76,9 @@ type Remedy struct {
 type Question struct{ Field, Value string }
 
 // Call explains a call, live or ended. Events that it does not know are passed over.
-func Call(events []call.Event, question Question) Explanation {
+func Call(events []event.Event, question Question) Explanation {
 	s := readStory(events)
-	e := Explanation{Handoffs: []HandoffAccount{}, Findings: s.strayFindings()}
+	e := Explanation{Handoffs: []HandoffAccount{}, Findings: s.strayFindings(), Turns: s.turnFindings()}
 	if len(events) > 0 {
 		e.SessionID = events[0].SessionID
 	}
@@ -104,11 +105,11 @@ func (e Explanation) AllFindings() []Finding {
 	for _, h := range e.Handoffs {
 		all = append(all, h.Findings...)
 	}
-	return append(all, e.Findings...)
+	return slices.Concat(all, e.Findings, e.Turns)
 }
 
 func (s *story) account(h *hop) HandoffAccount {
-	d := diagnosis{story: s, hop: h, findings: []Finding{}}
+	d := diagnosis{story: s, hop: h, findings: []Finding{}, explained: map[string]bool{}}
 	d.run()
 	slices.SortStableFunc(d.findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.Stage, b.Stage))

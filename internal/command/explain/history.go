@@ -13,68 +13,67 @@ const maxRecentTurns = 10
 // findHistoryFaults looks at stage 6. Leaving messages out is what a policy is
 // for, so it is a problem only if the caller then had to say something again.
 func (d *diagnosis) findHistoryFaults() {
-	a, edge := d.arrival, d.departure.Edge
-	var hidden, after []*message
-	told := []string{a.Summary, template.Format(d.departure.Context), template.Format(a.Inserted)}
-	for _, m := range d.messages {
-		switch {
-		case m.Position >= a.Position:
-			if m.Role == "user" && (d.target.end == 0 || m.Position < d.target.end) {
-				after = append(after, m)
-			}
-		case d.knew(m):
-			told = append(told, m.Text)
-		case m.Role == "user":
-			hidden = append(hidden, m)
-		}
-	}
-	if len(hidden) > 0 {
-		d.findHidden(hidden, after, strings.Join(told, "\n"))
-	}
-	if a.Incomplete {
+	a, edge := d.arrival, d.edge()
+	d.findHidden()
+	if a.TailIncomplete {
 		d.add(Problem, stageHistory, "tail_incomplete", "", Remedy{Edit: "Check the model's `transcription`, or raise `limits.transcript_wait`."},
 			"Words of the caller's reached %s neither as text nor as sound.", d.to)
 	}
-	if a.Fallback {
+	if a.SummaryFallback {
 		d.add(Note, stageHistory, "summary_blank", "", edge.remedy("Say in `summary_prompt` what to write; `on_empty_summary: tail` shows less when this happens.", "summary_prompt", "context"),
 			"%s's model wrote no summary, so messages crossed in its place.", d.from)
 	}
-	if a.Truncated {
+	if a.HistoryTruncated {
 		d.add(Note, stageHistory, "history_truncated", "", edge.remedy("Use `context: summary`, and `pass` what must not be lost.", "context"),
 			"The history was too long for %s's model, so its oldest turns did not cross.", d.to)
 	}
 }
 
-func (d *diagnosis) findHidden(hidden, after []*message, told string) {
-	reported := map[*message]bool{}
-	report := func(severity, field, text, sequel string) {
-		if holds(told, text) {
-			return
-		}
-		for _, m := range slices.Backward(hidden) {
-			if !holds(m.Text, text) {
-				continue
-			}
-			if !reported[m] || field != "" {
-				d.add(severity, stageHistory, "hidden_by_policy", field, d.widen(m, field), "The caller had said %s, but %s. %s", excerpt(m.Text), d.hider(), sequel)
-			}
-			reported[m] = true
-			return
+// lastHidden is the caller's latest message that holds a text, if the target was
+// given none that does.
+func (d *diagnosis) lastHidden(text string) (hidden *message) {
+	for _, m := range slices.Backward(d.words.holding(text).before(d.arrival.Position)) {
+		switch {
+		case d.knew(m):
+			return nil
+		case hidden == nil && m.byCaller():
+			hidden = m
+		case hidden != nil && m.Position < d.horizon():
+			return hidden
 		}
 	}
-	for _, w := range d.writes {
+	return hidden
+}
+
+func (d *diagnosis) findHidden() {
+	told := strings.Join([]string{d.summary(), template.Format(d.departure.Context), template.Format(d.arrival.Inserted)}, "\n")
+	reported := map[*message]bool{}
+	report := func(severity, field, text, sequel string) {
+		if m := d.lastHidden(text); m != nil && (!reported[m] || field != "") && !holds(told, text) {
+			d.add(severity, stageHistory, "hidden_by_policy", field, d.widen(m, field), "The caller had said %s, but %s. %s", excerpt(m.Text), d.hider(), sequel)
+			reported[m] = true
+		}
+	}
+	for _, w := range d.target.writes {
 		// A short value, such as "yes", turns up by chance.
-		if value := visible(w.value); w.visit == d.target && w.which == "caller" && len(value) > 3 && d.accepts(w.name, "pass") && !d.explained(w.name) {
+		if value := visible(w.value); w.which == "caller" && len(value) > 3 && d.accepts(w.name, "pass") && !d.explained[w.name] {
 			report(Problem, w.name, value, fmt.Sprintf("%s had to ask for %s.", d.to, w.name))
 		}
 	}
 	for _, name := range d.seeding.RemainingWaitingFields {
-		if !d.explained(name) && d.accepts(name, "pass") && !has(d.target.fields, name) && len(wordsOf(name)) > 1 {
+		if !d.explained[name] && d.accepts(name, "pass") && !has(d.target.fields, name) && len(wordsOf(name)) > 1 {
 			report(Note, name, name, fmt.Sprintf("It may hold the %s that %s asks for.", name, d.to))
 		}
 	}
 	saved, seen := template.Format(d.target.fields), map[string]bool{}
+	after := d.messages.from(d.arrival.Position)
+	if d.target.end > 0 {
+		after = after.before(d.target.end)
+	}
 	for _, m := range after {
+		if !m.byCaller() {
+			continue
+		}
 		for _, word := range wordsOf(m.Text) {
 			if isIdentifier(word) && !seen[word] && !holds(saved, word) {
 				report(Problem, "", word, fmt.Sprintf("They had to say it again to %s: %s.", d.to, excerpt(m.Text)))
@@ -87,11 +86,11 @@ func (d *diagnosis) findHidden(hidden, after []*message, told string) {
 // hider says what kept a message from the target.
 func (h *hop) hider() string {
 	switch a := h.arrival; {
-	case a.Truncated:
+	case a.HistoryTruncated:
 		return "that turn was too old to fit in the model's history"
 	case a.Resumed:
 		return h.to + " was resumed, and given only the end of what was said while it waited"
-	case a.Summary != "":
+	case h.summary() != "":
 		return fmt.Sprintf("`context: %s` left that message out, and the summary does not hold it", a.Context)
 	default:
 		return fmt.Sprintf("`context: %s` left that message out", a.Context)
@@ -101,14 +100,17 @@ func (h *hop) hider() string {
 // widen is the edit that would have let a message cross.
 func (d *diagnosis) widen(hidden *message, field string) Remedy {
 	turns := 0
-	for _, m := range d.messages {
-		if m.Role == "user" && m.Position >= hidden.Position && m.Position < d.arrival.Position {
+	for _, m := range d.messages.from(hidden.Position).before(d.arrival.Position) {
+		if m.byCaller() {
 			turns++
+		}
+		if turns > maxRecentTurns {
+			break
 		}
 	}
 	edit := "Use `context: transcript`"
 	switch {
-	case d.arrival.Truncated:
+	case d.arrival.HistoryTruncated:
 		edit = "Use `context: summary`"
 	case d.arrival.Resumed:
 		edit = fmt.Sprintf("Give %s an edge of its own back to %s, with `context: transcript`", d.from, d.to)
@@ -118,5 +120,5 @@ func (d *diagnosis) widen(hidden *message, field string) Remedy {
 	if field != "" && !d.arrival.Resumed {
 		edit += fmt.Sprintf("; or have %s gather %s and `pass` it", d.from, field)
 	}
-	return d.departure.Edge.remedy(edit+".", "recent_turns", "context")
+	return d.edge().remedy(edit+".", "recent_turns", "context")
 }

@@ -3,13 +3,16 @@ package explain
 import (
 	"fmt"
 	"slices"
+
+	"github.com/callengine/callengine/event"
 )
 
 // diagnosis collects the findings of one handoff.
 type diagnosis struct {
 	*story
 	*hop
-	findings []Finding
+	findings  []Finding
+	explained map[string]bool // the fields for which a cause has been found
 }
 
 func (d *diagnosis) run() {
@@ -31,14 +34,10 @@ func (d *diagnosis) run() {
 }
 
 func (d *diagnosis) add(severity string, stage int, cause, field string, remedy Remedy, format string, args ...any) {
+	d.explained[field] = true
 	d.findings = append(d.findings, Finding{
 		Severity: severity, Stage: stage, Cause: cause, Field: field, Text: fmt.Sprintf(format, args...), Remedy: remedy,
 	})
-}
-
-// explained reports whether a cause has been found for a field already.
-func (d *diagnosis) explained(field string) bool {
-	return slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Field == field })
 }
 
 var failureEdits = map[string]string{
@@ -60,14 +59,13 @@ func (d *diagnosis) findFailure() {
 		return
 	}
 	// A guard that sent the model back for what was missing has done its job.
-	later := d.hops[slices.Index(d.hops, d.hop):]
-	mended := slices.ContainsFunc(later, func(h *hop) bool { return h.source == d.source && h.to == d.to && h.arrival != nil })
+	mended := slices.ContainsFunc(d.source.exits, func(h *hop) bool { return h.to == d.to })
 	d.add(problemIf(!mended), stageRoute, "condition", "",
 		Remedy{check.File, check.Line, fmt.Sprintf("Have %s's instructions get what the condition needs first, or loosen `when`.", d.from)},
 		"The handoff was refused, because `%s` was false.", check.Condition)
 }
 
-func brokenCondition(check *conditionCheck) Finding {
+func brokenCondition(check *event.ConditionCheck) Finding {
 	return Finding{
 		Severity: Problem, Stage: stageRoute, Cause: "condition_error",
 		Text:   fmt.Sprintf("The condition `%s` on the way to %s could not be worked out: %s.", check.Condition, check.To, check.Error),

@@ -57,8 +57,8 @@ func (h *hop) historySummary() string {
 	if a == nil {
 		return ""
 	}
-	crossed, resumed := plural.Count(a.Items, "message"), ""
-	if a.Summary != "" {
+	crossed, resumed := plural.Count(a.HistoryItems, "message"), ""
+	if h.summary() != "" {
 		crossed = "a summary and " + crossed
 	}
 	if r := h.resumption; r != nil {

@@ -6,22 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/text/template"
 )
 
-const (
-	masked  = "[masked]"
-	tooLong = "[too long to show]"
-)
+const tooLong = "[too long to show]"
 
 // story is a call's events, sorted by what they are about.
 type story struct {
 	hops     []*hop
 	visits   []*visit
-	messages []*message // by position
+	messages messages // without backchannels, which are no turns
+	words    *concordance
 	writes   []write
-	autos    []*conditionCheck // of the auto edges that were tried and never taken
+	holders  map[string][]write      // by field: the first write of each agent that had it
+	autos    []*event.ConditionCheck // of the auto edges that were tried and never taken
 }
 
 // visit is one stay of an agent on the line.
@@ -29,9 +28,11 @@ type visit struct {
 	agent   string
 	fields  map[string]any // as shown, so perhaps masked or nil
 	dropped map[string]drop
-	hop     *hop   // that led to it; nil for the first
-	resumes *visit // the earlier stay that it continues
-	end     int    // the position of the first message after it; 0 while it lasts
+	writes  []write
+	hop     *hop     // that led to it; nil for the first
+	exits   []*hop   // that led from it
+	earlier []*visit // the stays that it continues, oldest first
+	end     int      // the position of the first message after it; 0 while it lasts
 }
 
 // drop is a value that the model supplied outside a handoff, and that was refused.
@@ -56,41 +57,39 @@ type hop struct {
 	held           map[string]any // the source's fields when it left
 	kept           map[string]any // those of a resumed target
 
-	condition     *conditionCheck
-	departure     *departure
-	seeding       *seeding
+	condition     *event.ConditionCheck
+	departure     *event.Handoff
+	seeding       *event.ContextSeed
 	set, resolved []string
 	readOnly      []string
 	invalid       map[string]string
-	arrival       *arrival
-	failure       *failure
-	resumption    *resumption
-	homecoming    *homecoming
-	writeError    *writeError
+	arrival       *event.AgentHandoff
+	failure       *event.AgentHandoffFailed
+	resumption    *event.ThreadResume
+	homecoming    *event.ReturnHandler
+	writeError    *event.MemoryError
 }
 
 type storyReader struct {
 	*story
 	byID   map[string]*hop
 	latest map[string]*visit // by agent
+	taken  map[int]bool      // the lines of the conditions that have begun a handoff
 	now    *visit
 	next   *visit // being prepared: its on_enter writes before it has the line
 }
 
-func readStory(events []call.Event) *story {
-	r := storyReader{story: &story{}, byID: map[string]*hop{}, latest: map[string]*visit{}}
+func readStory(events []event.Event) *story {
+	r := storyReader{story: &story{holders: map[string][]write{}}, byID: map[string]*hop{}, latest: map[string]*visit{}, taken: map[int]bool{}}
 	r.now = newVisit("")
 	r.visits = []*visit{r.now}
-	for _, event := range events {
-		if id := decode[struct {
-			ID string `json:"handoff_id"`
-		}](event.Payload).ID; id != "" {
-			r.readTrace(id, event)
-		} else {
-			r.readOther(event)
+	for _, e := range events {
+		if payload, err := e.Decode(); err == nil {
+			r.read(e.Seq, payload)
 		}
 	}
 	slices.SortStableFunc(r.messages, func(a, b *message) int { return cmp.Compare(a.Position, b.Position) })
+	r.words = newConcordance(r.messages)
 	return r.story
 }
 
@@ -105,40 +104,48 @@ func (r *storyReader) visitOf(agent string) *visit {
 	return r.now
 }
 
-func (r *storyReader) readOther(event call.Event) {
-	switch event.Type {
-	case "call.started":
-		w := decode[written](event.Payload)
-		r.now.agent, r.latest[w.Agent] = w.Agent, r.now
-		r.record(event.Seq, nil, "start", w.Userdata)
-	case "call.ended":
-		if decode[struct{ Reason string }](event.Payload).Reason == "node_lost" {
+func (r *storyReader) read(seq int, payload event.Payload) {
+	switch p := payload.(type) {
+	case *event.CallStarted:
+		r.now.agent, r.latest[p.Agent] = p.Agent, r.now
+		r.record(seq, nil, "start", p.Userdata)
+	case *event.CallEnded:
+		if p.Reason == "node_lost" {
 			r.cutShort()
 		}
-	case "message":
-		m := decode[message](event.Payload)
-		m.seq = event.Seq
-		r.messages = append(r.messages, m)
-	case "userdata.updated":
-		w, values := decode[written](event.Payload), map[string]any{}
-		for _, key := range w.Keys {
-			values[key] = w.Values[key]
+	case *event.Message:
+		if !p.Backchannel {
+			r.messages = append(r.messages, &message{p, seq})
 		}
-		r.record(event.Seq, nil, w.Source, values)
-	case "fields.updated":
-		w := decode[written](event.Payload)
-		v := r.visitOf(w.Agent)
-		maps.Copy(v.fields, w.Fields)
-		maps.DeleteFunc(v.dropped, func(name string, _ drop) bool { _, saved := w.Fields[name]; return saved })
-		r.record(event.Seq, v, w.Source, w.Fields)
-	case "decision", "handoff_context_validation_rejected":
-		f := decode[filtering](event.Payload)
-		for _, name := range f.Keys {
-			r.visitOf(f.Agent).dropped[name] = drop{readOnly: true}
+	case *event.UserdataUpdated:
+		values := map[string]any{}
+		for _, key := range p.Keys {
+			values[key] = p.Values[key]
 		}
-		for name, why := range f.Errors {
-			r.visitOf(f.Agent).dropped[name] = drop{why: why}
+		r.record(seq, nil, p.Source, values)
+	case *event.FieldsUpdated:
+		v := r.visitOf(p.Agent)
+		maps.Copy(v.fields, p.Fields)
+		maps.DeleteFunc(v.dropped, func(name string, _ drop) bool { return has(p.Fields, name) })
+		r.record(seq, v, p.Source, p.Fields)
+	case *event.Decision:
+		if p.HandoffID != "" {
+			r.hopOf(p.HandoffID, seq).readOnly = p.Keys
+			return
 		}
+		for _, name := range p.Keys {
+			r.visitOf(p.Agent).dropped[name] = drop{readOnly: true}
+		}
+	case *event.ValidationRejected:
+		if p.HandoffID != "" {
+			r.hopOf(p.HandoffID, seq).invalid = p.Errors
+			return
+		}
+		for name, why := range p.Errors {
+			r.visitOf(p.Agent).dropped[name] = drop{why: why}
+		}
+	default:
+		r.readTrace(seq, payload)
 	}
 }
 
@@ -146,15 +153,28 @@ func (r *storyReader) readOther(event call.Event) {
 func (r *storyReader) cutShort() {
 	for _, h := range r.hops {
 		if h.arrival == nil && h.failure == nil {
-			h.failure = &failure{From: h.from, To: h.to, Reason: "node_lost", Phase: "connect", Detail: "the node that held the call was lost"}
+			h.failure = &event.AgentHandoffFailed{FromAgentName: h.from, ToName: h.to, Reason: "node_lost", Phase: "connect", Detail: "the node that held the call was lost"}
 		}
 	}
 }
 
 func (r *storyReader) record(seq int, v *visit, source string, values map[string]any) {
 	for _, name := range sortedKeys(values) {
-		r.writes = append(r.writes, write{seq: seq, visit: v, name: name, which: source, value: values[name]})
+		w := write{seq: seq, visit: v, name: name, which: source, value: values[name]}
+		r.writes = append(r.writes, w)
+		if v == nil {
+			continue
+		}
+		v.writes = append(v.writes, w)
+		if !r.everHad(v.agent, name) {
+			r.holders[name] = append(r.holders[name], w)
+		}
 	}
+}
+
+// everHad reports whether an agent ever saved or set a field itself.
+func (s *story) everHad(agent, name string) bool {
+	return slices.ContainsFunc(s.holders[name], func(w write) bool { return w.visit.agent == agent })
 }
 
 func (r *storyReader) hopOf(id string, seq int) *hop {
@@ -165,59 +185,53 @@ func (r *storyReader) hopOf(id string, seq int) *hop {
 	return r.byID[id]
 }
 
-func (r *storyReader) readTrace(id string, event call.Event) {
-	if event.Type == "handoff_condition_check" {
-		r.readCondition(id, event)
-		return
-	}
-	h, payload := r.hopOf(id, event.Seq), event.Payload
-	switch event.Type {
-	case "handoff":
-		h.departure = decode[departure](payload)
-		h.from, h.to, h.held, h.target = h.departure.From, h.departure.To, maps.Clone(r.now.fields), newVisit(h.departure.To)
+func (r *storyReader) readTrace(seq int, payload event.Payload) {
+	switch p := payload.(type) {
+	case *event.ConditionCheck:
+		r.readCondition(seq, p)
+	case *event.Handoff:
+		h := r.hopOf(p.HandoffID, seq)
+		h.departure, h.from, h.to, h.held, h.target = p, p.From, p.To, maps.Clone(r.now.fields), newVisit(p.To)
 		h.target.hop, r.next = h, h.target
-	case "handoff_context_seed":
-		h.seeding = decode[seeding](payload)
-	case "handoff_context_set_applied":
-		h.set = decode[struct{ Fields []string }](payload).Fields
-	case "handoff_context_pass_resolved":
-		h.resolved = decode[struct{ Fields []string }](payload).Fields
-	case "decision":
-		h.readOnly = decode[filtering](payload).Keys
-	case "handoff_context_validation_rejected":
-		h.invalid = decode[filtering](payload).Errors
-	case "thread_resume":
-		h.resumption = decode[resumption](payload)
-	case "handoff_return_handler":
-		h.homecoming = decode[homecoming](payload)
-	case "memory_error":
-		h.writeError = decode[writeError](payload)
-	case "agent.handoff_failed":
-		h.failure = decode[failure](payload)
-		h.from, h.to = h.failure.From, h.failure.To
+	case *event.ContextSeed:
+		r.hopOf(p.HandoffID, seq).seeding = p
+	case *event.SetApplied:
+		r.hopOf(p.HandoffID, seq).set = p.Fields
+	case *event.PassResolved:
+		r.hopOf(p.HandoffID, seq).resolved = p.Fields
+	case *event.ThreadResume:
+		r.hopOf(p.HandoffID, seq).resumption = p
+	case *event.ReturnHandler:
+		r.hopOf(p.HandoffID, seq).homecoming = p
+	case *event.MemoryError:
+		if p.HandoffID != "" {
+			r.hopOf(p.HandoffID, seq).writeError = p
+		}
+	case *event.AgentHandoffFailed:
+		h := r.hopOf(p.HandoffID, seq)
+		h.failure, h.from, h.to = p, p.FromAgentName, p.ToName
 		if r.next == h.target {
 			r.next = nil
 		}
-	case "agent.handoff":
-		h.arrival = decode[arrival](payload)
-		h.from, h.to = h.arrival.From, h.arrival.To
+	case *event.AgentHandoff:
+		h := r.hopOf(p.HandoffID, seq)
+		h.arrival, h.from, h.to = p, p.FromAgentName, p.ToName
 		r.arrive(h)
 	}
 }
 
-func (r *storyReader) readCondition(id string, event call.Event) {
-	check := decode[conditionCheck](event.Payload)
+func (r *storyReader) readCondition(seq int, check *event.ConditionCheck) {
 	if check.Auto {
-		r.autos = slices.DeleteFunc(r.autos, func(c *conditionCheck) bool { return c.Line == check.Line })
-		if taken := slices.ContainsFunc(r.hops, func(h *hop) bool { return h.condition != nil && h.condition.Line == check.Line }); !check.Result {
-			if !taken {
+		r.autos = slices.DeleteFunc(r.autos, func(c *event.ConditionCheck) bool { return c.Line == check.Line })
+		if !check.Result {
+			if !r.taken[check.Line] {
 				r.autos = append(r.autos, check)
 			}
 			return
 		}
 	}
-	h := r.hopOf(id, event.Seq)
-	h.condition, h.from, h.to = check, check.From, check.To
+	h := r.hopOf(check.HandoffID, seq)
+	h.condition, h.from, h.to, r.taken[check.Line] = check, check.From, check.To, true
 }
 
 // arrive works out the fields with which the target began.
@@ -227,14 +241,13 @@ func (r *storyReader) arrive(h *hop) {
 	}
 	v, fields := h.target, map[string]any{}
 	if earlier := r.latest[h.to]; h.arrival.Resumed && earlier != nil {
-		v.resumes, h.kept = earlier, earlier.fields
+		v.earlier, h.kept = append(earlier.earlier, earlier), earlier.fields
 		maps.Copy(fields, earlier.fields)
 	}
 	if back := h.homecoming; back != nil {
 		// The caller may come back from further on than the agent they were sent to.
-		left := slices.IndexFunc(r.visits, func(next *visit) bool { return next.hop != nil && next.hop.source == v.resumes })
-		if left >= 0 && h.held != nil {
-			maps.Copy(h.held, r.latest[r.visits[left].agent].fields)
+		if n := len(v.earlier); n > 0 && len(v.earlier[n-1].exits) > 0 && h.held != nil {
+			maps.Copy(h.held, r.latest[v.earlier[n-1].exits[0].to].fields)
 		}
 		for from, to := range back.Map {
 			if slices.Contains(back.MappedFields, to) {
@@ -251,32 +264,15 @@ func (r *storyReader) arrive(h *hop) {
 		}
 	}
 	maps.Copy(fields, v.fields)
+	h.source.exits = append(h.source.exits, h)
 	v.hop, v.fields, r.now.end = h, fields, h.arrival.Position
 	r.visits, r.latest[h.to], r.now, r.next = append(r.visits, v), v, v, nil
-}
-
-// crossed reports whether a message went to the target with this handoff.
-func (h *hop) crossed(m *message) bool {
-	return h.arrival != nil && m.Position >= h.arrival.First && m.Position <= h.arrival.Last && (!m.Private || m.Agent == h.to)
-}
-
-// knew reports whether the target had a message when it took the line.
-func (h *hop) knew(m *message) bool {
-	if h.crossed(m) {
-		return true
-	}
-	for v := h.target.resumes; v != nil; v = v.resumes {
-		if m.Position < v.end && (v.hop == nil || v.hop.crossed(m) || m.Position >= v.hop.arrival.Position) {
-			return true
-		}
-	}
-	return false
 }
 
 // visible is a value's text, or empty if the events do not show it.
 func visible(value any) string {
 	text := strings.TrimSpace(template.Format(value))
-	if text == masked || text == tooLong {
+	if text == event.Masked || text == tooLong {
 		return ""
 	}
 	return text

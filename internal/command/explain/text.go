@@ -30,6 +30,9 @@ func (e Explanation) Lines() []string {
 	if len(e.Findings) > 0 {
 		lines = append(appendFindings(append(lines, "Outside the handoffs:"), e.Findings), "")
 	}
+	if len(e.Turns) > 0 {
+		lines = append(appendFindings(append(lines, plural.Count(len(e.Turns), "turn")+" talked over:"), e.Turns), "")
+	}
 	switch {
 	case len(e.Handoffs) == 0:
 		return append(lines, "The call has had no handoff.")
@@ -43,7 +46,10 @@ func (e Explanation) Lines() []string {
 func appendFindings(lines []string, findings []Finding) []string {
 	for _, f := range findings {
 		label := map[string]string{Problem: "Problem", Note: "Note"}[f.Severity]
-		lines = append(lines, "", fmt.Sprintf("  %s at stage %d (%s): %s", label, f.Stage, stageNames[f.Stage-1], f.Text))
+		if f.Stage > 0 {
+			label += fmt.Sprintf(" at stage %d (%s)", f.Stage, stageNames[f.Stage-1])
+		}
+		lines = append(lines, "", fmt.Sprintf("  %s: %s", label, f.Text))
 		lines = f.appendTo(lines, "    ")
 	}
 	return lines

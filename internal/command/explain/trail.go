@@ -32,15 +32,17 @@ type TrailStep struct {
 // tracker knows a value by its name, and by the texts that it has had.
 type tracker struct {
 	*story
-	field  string
-	values []string
-	steps  []TrailStep
+	field    string
+	values   []string
+	carriers messages // those that hold one of the values
+	steps    []TrailStep
 }
 
 func (s *story) follow(q Question) *Trail {
 	t := tracker{story: s, field: bareName(q.Field), steps: []TrailStep{}}
 	t.learn(q.Value)
 	t.learnValuesOfField()
+	t.carriers = slices.DeleteFunc(slices.Clone(s.messages), func(m *message) bool { return !t.within(m.Text) })
 	t.followOrigins()
 	for _, h := range s.hops {
 		if h.arrival != nil && h.departure != nil && h.seeding != nil {
@@ -115,18 +117,19 @@ func shown(name string, value any) string {
 var userdataOrigins = map[string]string{"start": "The call began with", "api": "The API wrote"}
 
 func (t *tracker) followOrigins() {
-	for _, m := range t.messages {
-		if !t.within(m.Text) {
-			continue
-		}
+	ahead := t.hops
+	for _, m := range t.carriers {
 		text := fmt.Sprintf("%s said %s.", m.Agent, excerpt(m.Text))
-		if m.Role == "user" {
+		if m.byCaller() {
 			text = fmt.Sprintf("The caller said %s to %s.", excerpt(m.Text), m.Agent)
 		}
 		// A message is written once it has been heard, which may be after the handoff that took it along.
 		seq := m.seq
-		if at := slices.IndexFunc(t.hops, func(h *hop) bool { return h.arrival != nil && h.arrival.Position > m.Position }); at >= 0 {
-			seq = min(seq, t.hops[at].seq)
+		for len(ahead) > 0 && (ahead[0].arrival == nil || ahead[0].arrival.Position <= m.Position) {
+			ahead = ahead[1:]
+		}
+		if len(ahead) > 0 {
+			seq = min(seq, ahead[0].seq)
 		}
 		t.steps = append(t.steps, TrailStep{Seq: seq, Agent: m.Agent, Way: "said", Text: text})
 	}
@@ -172,7 +175,7 @@ func (t *tracker) followHop(h *hop) {
 			return
 		}
 	}
-	if slices.ContainsFunc(t.messages, func(m *message) bool { return m.Position < h.arrival.Position && !h.knew(m) && t.within(m.Text) }) {
+	if slices.ContainsFunc(t.carriers.before(h.arrival.Position), func(m *message) bool { return !h.knew(m) }) {
 		c.step("stopped", Remedy{}, "It had been said, but %s.", h.hider())
 	}
 }
@@ -189,12 +192,12 @@ func (c crossing) followValues() {
 		if slices.Contains(c.seeding.SeededFields, name) {
 			outcome = "and filled its field"
 		}
-		c.step(way, from.Edge.remedy(fmt.Sprintf("Remove %s from `%s`.", name, way), way),
+		c.step(way, c.edge().remedy(fmt.Sprintf("Remove %s from `%s`.", name, way), way),
 			"%s went from %s to %s by `%s`, %s.", shown(name, from.Context[name]), c.from, c.to, way, outcome)
 	}
 	for _, key := range from.Grants {
 		if place := "memory." + key; c.is(place, inserted[place]) {
-			c.step("grant", from.Edge.remedy(fmt.Sprintf("Remove %s from `grants`.", key), "grants"), "%s granted %s to %s.", c.from, shown(place, inserted[place]), c.to)
+			c.step("grant", c.edge().remedy(fmt.Sprintf("Remove %s from `grants`.", key), "grants"), "%s granted %s to %s.", c.from, shown(place, inserted[place]), c.to)
 		}
 	}
 	for _, place := range sortedKeys(inserted) {
@@ -218,13 +221,13 @@ func (c crossing) followReturn() {
 	}
 	for _, from := range sortedKeys(back.Map) {
 		if to := back.Map[from]; slices.Contains(back.MappedFields, to) && (c.is(from, c.held[from]) || c.is(to, nil)) {
-			c.step("return", back.Edge.remedy(fmt.Sprintf("Remove %s from `on_return.map`.", from), "on_return.map"),
+			c.step("return", c.outward().remedy(fmt.Sprintf("Remove %s from `on_return.map`.", from), "on_return.map"),
 				"%s came back from %s as %s's %s.", shown(from, c.held[from]), c.from, c.to, to)
 		}
 	}
 	for _, place := range back.SetFields {
 		if c.is(place, nil) {
-			c.step("return", back.Edge.remedy(fmt.Sprintf("Remove %s from `on_return.set`.", place), "on_return.set"), "The return to %s set %s.", c.to, place)
+			c.step("return", c.outward().remedy(fmt.Sprintf("Remove %s from `on_return.set`.", place), "on_return.set"), "The return to %s set %s.", c.to, place)
 		}
 	}
 	for _, place := range back.ClearedFields {
@@ -235,23 +238,24 @@ func (c crossing) followReturn() {
 }
 
 func (c crossing) followHistory() {
-	a, edge := c.arrival, c.departure.Edge
+	a, edge := c.arrival, c.edge()
 	const secret = " Only `private: true` on the agent that hears it keeps a secret."
-	if c.within(a.Summary) {
+	if c.within(c.summary()) {
 		c.step("summary", edge.remedy("Say in `summary_prompt` what to leave out, or write the `summary` yourself."+secret, "summary", "summary_prompt", "context"),
-			"The summary for %s holds it: %s.", c.to, excerpt(a.Summary))
+			"The summary for %s holds it: %s.", c.to, excerpt(c.summary()))
 	}
-	at := slices.IndexFunc(c.messages, func(m *message) bool { return c.crossed(m) && c.within(m.Text) })
+	span := c.carriers.from(orZero(a.FirstPosition)).before(a.Position)
+	at := slices.IndexFunc(span, c.crossed)
 	switch {
 	case at < 0:
 	case a.TailItems > 0:
 		c.step("tail", edge.remedy("Lower `recent_turns`."+secret, "recent_turns", "context"),
-			"%s was given the last turns, which hold %s.", c.to, excerpt(c.messages[at].Text))
-	case a.Fallback:
+			"%s was given the last turns, which hold %s.", c.to, excerpt(span[at].Text))
+	case a.SummaryFallback:
 		c.step("transcript", edge.remedy("Add `on_empty_summary: tail`."+secret, "context"),
-			"The summary was blank, so %s was given the transcript, which holds %s.", c.to, excerpt(c.messages[at].Text))
+			"The summary was blank, so %s was given the transcript, which holds %s.", c.to, excerpt(span[at].Text))
 	case a.Context == "transcript":
 		c.step("transcript", edge.remedy("Use `context: summary` or `none`."+secret, "context"),
-			"%s was given the transcript, which holds %s.", c.to, excerpt(c.messages[at].Text))
+			"%s was given the transcript, which holds %s.", c.to, excerpt(span[at].Text))
 	}
 }

@@ -25,7 +25,7 @@ func (h *hop) at(line int, edit string) Remedy {
 }
 
 func (d *diagnosis) findUnsent() {
-	edge := d.departure.Edge
+	edge := d.edge()
 	for _, name := range sortedKeys(d.departure.Skipped) {
 		severity := problemIf(d.waitsFor(name))
 		switch why := d.departure.Skipped[name]; why {
@@ -70,13 +70,13 @@ func (d *diagnosis) findUnknownName(name string) {
 	if meant == "" {
 		// A key that only some calls have looks just like this.
 		edit := fmt.Sprintf("Add %s to %s's `gather`, or start the call with it in userdata.", name, d.from)
-		d.add(problemIf(d.waitsFor(name)), stageSent, "unknown_name", name, from.Edge.remedy(edit, "pass"), "%s", text)
+		d.add(problemIf(d.waitsFor(name)), stageSent, "unknown_name", name, d.edge().remedy(edit, "pass"), "%s", text)
 		return
 	}
 	if d.waitsFor(meant) {
 		text += fmt.Sprintf(" So %s asks for %s again.", d.to, meant)
 	}
-	d.add(Problem, stageSent, "unknown_name", meant, from.Edge.remedy(fmt.Sprintf("In `pass`, change %s to %s.", name, meant), "pass"), "%s", text)
+	d.add(Problem, stageSent, "unknown_name", meant, d.edge().remedy(fmt.Sprintf("In `pass`, change %s to %s.", name, meant), "pass"), "%s", text)
 }
 
 func (d *diagnosis) findEmpty(name string) {
@@ -88,7 +88,7 @@ func (d *diagnosis) findEmpty(name string) {
 		text = fmt.Sprintf("The edge passes %s, but it was empty: %s handed off before saving it.", name, d.from)
 		edit = fmt.Sprintf("Add `when: fields.%s` to the edge, so that it cannot be taken too early.", name)
 	}
-	d.add(problemIf(d.waitsFor(name)), stageSent, "empty", name, d.departure.Edge.remedy(edit, "when", "pass"), "%s", text)
+	d.add(problemIf(d.waitsFor(name)), stageSent, "empty", name, d.edge().remedy(edit, "when", "pass"), "%s", text)
 }
 
 // findUnpassed looks for what the target must ask for although the call has it.
@@ -96,17 +96,17 @@ func (d *diagnosis) findUnpassed() {
 	from := d.departure
 	for _, name := range d.seeding.RemainingWaitingFields {
 		// The way back to a waiting agent is `map`, and a cleared field is meant to be asked again.
-		if d.explained(name) || has(from.ContextSources, name) || !d.accepts(name, "pass") || from.ReasonCode == "return" {
+		if d.explained[name] || has(from.ContextSources, name) || !d.accepts(name, "pass") || from.ReasonCode == "return" {
 			continue
 		}
-		remedy := from.Edge.remedy(fmt.Sprintf("Add `pass: [%s]` to the edge.", name), "pass")
+		remedy := d.edge().remedy(fmt.Sprintf("Add `pass: [%s]` to the edge.", name), "pass")
 		if from.ReasonCode == "api" {
 			remedy.Edit = "A handoff from the API passes no values. Take an edge that has `pass`."
 		} else if len(from.Edge.Pass) > 0 {
 			remedy.Edit = fmt.Sprintf("Add %s to `pass`.", name)
 		}
-		earlier := slices.IndexFunc(d.writes, func(w write) bool {
-			return w.seq < d.seq && w.name == name && w.visit != nil && w.visit.agent != d.to && w.visit.agent != d.from
+		earlier := slices.IndexFunc(d.holders[name], func(w write) bool {
+			return w.seq < d.seq && w.visit.agent != d.to && w.visit.agent != d.from
 		})
 		switch {
 		case slices.Contains(from.SourceFields, name):
@@ -116,7 +116,7 @@ func (d *diagnosis) findUnpassed() {
 		case earlier >= 0:
 			remedy.Edit = fmt.Sprintf("Have %s gather %s too and pass it on each edge, or keep it in userdata and pass it here.", d.from, name)
 			d.add(Problem, stageSent, "not_passed", name, remedy, "%s had %s, but it was not passed on through %s, so %s asks for it again.",
-				d.writes[earlier].visit.agent, name, d.from, d.to)
+				d.holders[name][earlier].visit.agent, name, d.from, d.to)
 		}
 	}
 }
@@ -140,9 +140,9 @@ func (d *diagnosis) findUnseeded() {
 				continue
 			}
 			edit := fmt.Sprintf("To replace it, leave %s by an edge with `return: true` and `on_return: {map: {%s: %s}}`.", d.to, name, name)
-			remedy := d.departure.Edge.remedy(edit, "pass", "infer", "set")
+			remedy := d.edge().remedy(edit, "pass", "infer", "set")
 			if back := d.homecoming; back != nil {
-				remedy = back.Edge.remedy(fmt.Sprintf("To replace it, add `%s: %s` to the edge's `on_return.map`.", name, name), "on_return.map", "on_return", "return")
+				remedy = d.outward().remedy(fmt.Sprintf("To replace it, add `%s: %s` to the edge's `on_return.map`.", name, name), "on_return.map", "on_return", "return")
 			}
 			d.add(problemIf(own != "" && sent != ""), stageHistory, "kept_gathered_value", name, remedy,
 				"%s was resumed, and kept the %s that it had gathered from the caller in place of the one that was passed.", d.to, name)
@@ -166,7 +166,7 @@ func (d *diagnosis) findUngathered(name, origin string) {
 }
 
 func (d *diagnosis) findFiltered() {
-	edge := d.departure.Edge
+	edge := d.edge()
 	for _, name := range d.readOnly {
 		outcome, edit := "", "Remove it from `infer`, and `pass` the real value."
 		if has(d.departure.ContextSources, name) {

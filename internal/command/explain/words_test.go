@@ -1,6 +1,11 @@
 package explain
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/callengine/callengine/event"
+)
 
 func TestHolds(t *testing.T) {
 	for _, c := range []struct {
@@ -24,6 +29,20 @@ func TestLikeliest(t *testing.T) {
 	} {
 		if got := likeliest(name, known); got != want {
 			t.Errorf("%s gave %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestTheConcordanceFindsWhatHoldsDoes(t *testing.T) {
+	var all messages
+	for _, text := range []string{"It is ab 12-3.", "It is AB1234.", "", "my eyes", "住所は東京都です", "ab", "123, yes, yes"} {
+		all = append(all, &message{Message: &event.Message{Text: text}})
+	}
+	c := newConcordance(all)
+	for _, value := range []string{"AB123", "ab1234", "yes", "東京都", "it is", "b12", " - "} {
+		want := slices.DeleteFunc(slices.Clone(all), func(m *message) bool { return !holds(m.Text, value) })
+		if got := c.holding(value); !slices.Equal(got, want) {
+			t.Errorf("%q is in %d messages, and was found in %d", value, len(want), len(got))
 		}
 	}
 }

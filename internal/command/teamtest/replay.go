@@ -11,36 +11,34 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/llm"
 )
 
 // maxIndex bounds the lists that are rebuilt from what a tool read of them.
 const maxIndex = 1000
 
-// fact is an event, with the parts of its payload that a replay needs.
+// fact is an event, decoded and as it was written.
 type fact struct {
-	eventType string
-	payload   map[string]any
-
-	HandoffID                  string `json:"handoff_id"`
-	Position                   int
-	Agent, Role, Text, Name    string
-	From, To, Channel          string
-	Source, Reason, ReasonCode string
-	Via, Context, Summary      string
-	Auto, Private              bool
-	Userdata, Values           map[string]any
-	Arguments, Fields          map[string]any
-	RecentTurns                int `json:"recent_turns"`
-	SummaryAuthor              any `json:"summary_author"`
-	Digits                     string
-	HTTP                       []exchange
+	payload event.Payload
+	members map[string]any // for `expect`, which names them as JSON does
+	order   int
 }
 
-type exchange struct {
-	Status int
-	Read   map[string]any
+// expectOf wants the event again, with those keys of its payload.
+func (r *replay) expectOf(f *fact, keys ...string) {
+	r.expect(f.payload.EventType(), f.members, keys...)
+}
+
+// traced finds the event of one type in a handoff's trace, or gives nils.
+func traced[T event.Payload](r *replay, handoffID string) (*T, *fact) {
+	var kind T
+	f := r.trace[[2]string{handoffID, kind.EventType()}]
+	if f == nil {
+		return nil, nil
+	}
+	return any(f.payload).(*T), f
 }
 
 // replay turns a call's events into the steps that would make them again.
@@ -55,15 +53,21 @@ type replay struct {
 
 // FromCall writes a conversation file that replays a call. The warnings name
 // what its events do not hold, for which the file may need mending.
-func FromCall(events []call.Event) (file string, warnings []string, err error) {
-	if len(events) == 0 || events[0].Type != "call.started" {
+func FromCall(events []event.Event) (file string, warnings []string, err error) {
+	r := replay{trace: map[[2]string]*fact{}, warnings: map[string]bool{}}
+	facts, err := r.read(events)
+	if err != nil {
+		return "", nil, err
+	}
+	var start *event.CallStarted
+	if len(facts) > 0 {
+		start, _ = facts[0].payload.(*event.CallStarted)
+	}
+	if start == nil {
 		return "", nil, errors.New("the call's first events are missing")
 	}
-	r := replay{trace: map[[2]string]*fact{}, warnings: map[string]bool{}}
-	facts := r.read(events)
-	start := facts[0]
 	r.agent = start.Agent
-	r.expect(start.eventType, start.payload, "agent")
+	r.expectOf(facts[0], "agent")
 	for _, f := range facts[1:] {
 		r.take(f)
 	}
@@ -85,83 +89,94 @@ func FromCall(events []call.Event) (file string, warnings []string, err error) {
 
 // read puts the events in the order of the record: a message is written only
 // once its text is final, which may be after what it caused.
-func (r *replay) read(events []call.Event) []*fact {
+func (r *replay) read(events []event.Event) ([]*fact, error) {
 	var facts []*fact
 	reached := 0
-	for _, event := range events {
-		f := new(decode[fact](event.Payload))
-		f.eventType, f.payload = event.Type, decode[map[string]any](event.Payload)
-		if f.HandoffID != "" {
-			r.trace[[2]string{f.HandoffID, f.eventType}] = f
+	for _, e := range events {
+		payload, err := e.Decode()
+		if err != nil {
+			return nil, err
+		} else if payload == nil {
+			continue
 		}
+		f := &fact{payload: payload, members: decode[map[string]any](e.Payload)}
+		if id, ok := f.members["handoff_id"].(string); ok {
+			r.trace[[2]string{id, e.Type}] = f
+		}
+		position, _ := strconv.Atoi(template.Format(f.members["position"]))
 		// A message's place is between the events before it and those after.
-		if f.Position *= 2; f.eventType == "message" {
-			f.Position++
-		} else if f.Position == 0 {
-			f.Position = reached
+		if f.order = 2 * position; e.Type == "message" {
+			f.order++
+		} else if position == 0 {
+			f.order = reached
 		}
-		reached = max(reached, f.Position)
+		reached = max(reached, f.order)
 		facts = append(facts, f)
 	}
-	slices.SortStableFunc(facts, func(a, b *fact) int { return cmp.Compare(a.Position, b.Position) })
-	return facts
+	slices.SortStableFunc(facts, func(a, b *fact) int { return cmp.Compare(a.order, b.order) })
+	return facts, nil
 }
 
 func (r *replay) warn(text string) { r.warnings[text] = true }
 
 // whole warns if some of the values are not the real ones.
 func (r *replay) whole(values map[string]any) map[string]any {
-	if text := template.Format(values); strings.Contains(text, "[masked]") || strings.Contains(text, "[too long to show]") {
+	if text := template.Format(values); strings.Contains(text, event.Masked) || strings.Contains(text, "[too long to show]") {
 		r.warn("sensitive, private and very long values are not stored: put made-up ones in place of [masked] and [too long to show]")
 	}
 	return values
 }
 
 func (r *replay) take(f *fact) {
-	switch f.eventType {
-	case "message":
-		r.takeMessage(f)
-	case "dtmf":
-		r.key = f.Digits
-	case "call.transfer":
+	switch p := f.payload.(type) {
+	case *event.Message:
+		if !p.Backchannel { // nobody answered it, and in a test every word of the caller's is a turn
+			r.takeMessage(p)
+		}
+	case *event.DTMF:
+		r.key = p.Digits
+	case *event.CallerQuiet:
+		r.warn("the agent checked on a quiet caller: add a `wait` step before its words, and name `turns.check_after` in the team file")
+	case *event.CallTransfer:
 		r.warn("a test rings nobody, so a transfer will end another way")
-	case "fields.updated":
-		if f.Source == string(agents.FromCaller) {
-			r.saved = f.Fields
+	case *event.FieldsUpdated:
+		if p.Source == string(agents.FromCaller) {
+			r.saved = p.Fields
 		}
-	case "userdata.updated":
-		if f.Source == "api" {
-			r.input("patch_userdata", r.whole(f.Values))
+	case *event.UserdataUpdated:
+		if p.Source == "api" {
+			r.input("patch_userdata", r.whole(p.Values))
 		}
-	case "tool.called":
-		r.takeTool(f)
-	case "handoff":
-		r.takeHandoff(f)
-	case "agent.handoff_failed":
-		r.takeRefusal(f)
-	case "call.ended":
-		if f.Reason == "agent_hangup" {
+	case *event.ToolCalled:
+		r.takeTool(p)
+		r.expectOf(f, "name", "status")
+	case *event.Handoff:
+		r.takeHandoff(p)
+	case *event.AgentHandoffFailed:
+		r.takeRefusal(p, f)
+	case *event.CallEnded:
+		if p.Reason == "agent_hangup" {
 			r.foldFarewell(r.agent)
-			r.expect(f.eventType, f.payload, "reason")
+			r.expectOf(f, "reason")
 		}
 	}
 }
 
-func (r *replay) takeMessage(f *fact) {
-	text := cmp.Or(f.Text, "(no text)")
-	if f.Private {
+func (r *replay) takeMessage(m *event.Message) {
+	text := cmp.Or(m.Text, "(no text)")
+	if m.Private {
 		text = "(private)"
 		r.warn("what a private agent heard, said and gave its tools is not stored")
 	}
 	switch keys, keyed := strings.CutPrefix(text, "[keypad] "); {
-	case f.Role == "user" && keyed && strings.Trim(keys, keypadKeys) == "":
+	case m.Role == llm.Caller && keyed && strings.Trim(keys, keypadKeys) == "":
 		r.key = ""
 		r.input("press", keys)
-	case f.Role == "user":
+	case m.Role == llm.Caller:
 		r.key = ""
 		r.input("caller", text)
-	case f.Agent == r.agent:
-		r.say(f.Agent, text)
+	case m.Agent == r.agent:
+		r.say(m.Agent, text)
 	}
 }
 
@@ -174,18 +189,18 @@ func (r *replay) takeKey() bool {
 	return len(key) == 1
 }
 
-func (r *replay) takeTool(f *fact) {
-	if f.Name == agents.SaveFieldsTool && f.Arguments == nil {
-		f.Arguments = r.saved
+func (r *replay) takeTool(t *event.ToolCalled) {
+	if t.Name == agents.SaveFieldsTool && t.Arguments == nil {
+		t.Arguments = r.saved
 		if slices.Contains(slices.Collect(maps.Values(r.saved)), nil) {
 			r.warn("the server ran with --trace-values=false: fill in the arguments, the userdata and the webhooks")
 		}
 	}
 	r.saved = nil
-	if f.Name != "on_enter" && f.Name != "on_failure" {
-		r.call(f.Agent, f.Name, r.whole(f.Arguments))
+	if t.Name != "on_enter" && t.Name != "on_failure" {
+		r.call(t.Agent, t.Name, r.whole(t.Arguments))
 	}
-	for _, e := range f.HTTP {
+	for _, e := range t.HTTP {
 		answer := map[string]any{"status": e.Status}
 		if e.Status == 0 {
 			answer = map[string]any{"fail": "error"}
@@ -197,7 +212,6 @@ func (r *replay) takeTool(f *fact) {
 		}
 		r.add("webhook", answer)
 	}
-	r.expect(f.eventType, f.payload, "name", "status")
 }
 
 // put gives a place within a JSON value its value, and makes what leads to it.
@@ -222,56 +236,67 @@ func put(within any, path []string, value any) any {
 
 var outageOf = map[string]string{"timeout": "timeout", "model_error": "error"}
 
-func (r *replay) takeHandoff(f *fact) {
-	of := func(eventType string) *fact { return r.trace[[2]string{f.HandoffID, eventType}] }
-	outcome := cmp.Or(of("agent.handoff"), of("agent.handoff_failed"))
-	if outcome == nil || outcome.Reason != "" && outageOf[outcome.Reason] == "" {
-		r.warn("a handoff that was cut short is left out")
-		return
-	}
-	switch check := of("handoff_condition_check"); {
-	case outcome.Via == "api":
-		request := map[string]any{"name": f.To, "context": outcome.Context, "recent_turns": outcome.RecentTurns, "summary": outcome.Summary}
-		maps.DeleteFunc(request, func(_ string, value any) bool { return value == "" || value == 0 })
-		r.input("handoff", request)
-	case outcome.Via == "operation" || check != nil && check.Auto:
-		r.foldFarewell(f.From)
-	case outcome.Via == "transfer":
-		return
-	case r.takeKey():
-	default:
-		arguments := map[string]any{}
-		maps.Copy(arguments, r.whole(f.Arguments))
-		if outcome.SummaryAuthor == "agent" {
-			arguments["summary"] = outcome.Summary
+func (r *replay) takeHandoff(h *event.Handoff) {
+	failure, failed := traced[event.AgentHandoffFailed](r, h.HandoffID)
+	arrival, arrived := traced[event.AgentHandoff](r, h.HandoffID)
+	switch {
+	case arrival != nil && arrival.Via == "transfer", failure != nil && failure.Via == "transfer": // a test rings nobody
+	case arrival != nil:
+		r.cause(h, arrival)
+		r.agent = h.To
+		r.expectOf(arrived, "from_agent_name", "to_name", "via", "context")
+		if seed, f := traced[event.ContextSeed](r, h.HandoffID); seed != nil && len(seed.TargetGathers) > 0 {
+			r.expectOf(f, "seededFields", "remainingWaitingFields")
 		}
-		r.call(f.From, agents.HandoffTool(template.Format(outcome.payload["edge"])), arguments)
-	}
-	if outcome.Reason != "" {
-		r.steps = append(r.steps, &draftStep{agent: f.To, key: "fail", value: outageOf[outcome.Reason]})
-		r.expect(outcome.eventType, outcome.payload, "to_name", "reason")
-		return
-	}
-	r.agent = f.To
-	r.expect(outcome.eventType, outcome.payload, "from_agent_name", "to_name", "via", "context")
-	if seed := of("handoff_context_seed"); seed != nil && !template.Empty(seed.payload["targetGathers"]) {
-		r.expect(seed.eventType, seed.payload, "seededFields", "remainingWaitingFields")
-	}
-	if back := of("handoff_return_handler"); back != nil {
-		r.expect(back.eventType, back.payload, "mappedFields", "setFields", "clearedFields")
+		if _, f := traced[event.ReturnHandler](r, h.HandoffID); f != nil {
+			r.expectOf(f, "mappedFields", "setFields", "clearedFields")
+		}
+	case failure != nil && outageOf[failure.Reason] != "":
+		r.cause(h, &event.AgentHandoff{Via: failure.Via, Edge: failure.Edge})
+		r.steps = append(r.steps, &draftStep{agent: h.To, key: "fail", value: outageOf[failure.Reason]})
+		r.expectOf(failed, "to_name", "reason")
+	default:
+		r.warn("a handoff that was cut short is left out")
 	}
 }
 
+// cause adds the step that asks for a handoff, unless the engine takes it by itself.
+func (r *replay) cause(h *event.Handoff, outcome *event.AgentHandoff) {
+	summary := *cmp.Or(outcome.Summary, new(""))
+	switch {
+	case outcome.Via == "api":
+		turns := *cmp.Or(outcome.RecentTurns, new(0))
+		request := map[string]any{"name": h.To, "context": outcome.Context, "recent_turns": turns, "summary": summary}
+		maps.DeleteFunc(request, func(_ string, value any) bool { return value == "" || value == 0 })
+		r.input("handoff", request)
+	case r.automatic(h.HandoffID, outcome.Via):
+		r.foldFarewell(h.From)
+	case r.takeKey():
+	default:
+		arguments := map[string]any{}
+		maps.Copy(arguments, r.whole(h.Arguments))
+		if outcome.SummaryAuthor != nil && *outcome.SummaryAuthor == "agent" {
+			arguments["summary"] = summary
+		}
+		r.call(h.From, agents.HandoffTool(outcome.Edge), arguments)
+	}
+}
+
+func (r *replay) automatic(handoffID, via string) bool {
+	check, _ := traced[event.ConditionCheck](r, handoffID)
+	return via == "operation" || check != nil && check.Auto
+}
+
 // takeRefusal is for a handoff that was refused before it began.
-func (r *replay) takeRefusal(f *fact) {
-	switch check := r.trace[[2]string{f.HandoffID, "handoff_condition_check"}]; {
-	case r.trace[[2]string{f.HandoffID, "handoff"}] != nil:
-	case f.Reason != "condition" && f.Reason != "limit" || f.Via == "api":
+func (r *replay) takeRefusal(p *event.AgentHandoffFailed, f *fact) {
+	switch begun, _ := traced[event.Handoff](r, p.HandoffID); {
+	case begun != nil:
+	case p.Reason != "condition" && p.Reason != "limit" || p.Via == "api":
 		r.warn("a handoff that was cut short is left out")
 	default:
-		if f.Via != "operation" && (check == nil || !check.Auto) && !r.takeKey() {
-			r.call(r.agent, agents.HandoffTool(template.Format(f.payload["edge"])), nil)
+		if !r.automatic(p.HandoffID, p.Via) && !r.takeKey() {
+			r.call(r.agent, agents.HandoffTool(p.Edge), nil)
 		}
-		r.expect(f.eventType, f.payload, "to_name", "reason")
+		r.expectOf(f, "to_name", "reason")
 	}
 }
