@@ -33,6 +33,9 @@ func (c *Call) open(entry *agents.Agent) {
 // begin enters the first agent. Its session opens meanwhile, as for any agent
 // that has the line and no session.
 func (c *Call) begin() {
+	if ringing, ok := c.line.leg.(RingingLeg); ok {
+		ringing.Answer()
+	}
 	v := c.seat.visit
 	c.log.Info().Str("channel", c.origin.Channel).Str("agent", v.Agent.Name).Msg("call started")
 	v.brief(c.scope(v), c.values.sensitive)

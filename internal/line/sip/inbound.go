@@ -2,6 +2,7 @@ package sip
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/emiago/sipgo/sip"
@@ -11,6 +12,9 @@ import (
 )
 
 const channel = "sip"
+
+// ringAgain is how often 180 is repeated, so that proxies go on waiting.
+const ringAgain = time.Minute
 
 // takesCalls reports whether a request came to a port that was asked for.
 func (e *Endpoint) takesCalls(in incoming) bool {
@@ -99,15 +103,12 @@ func (l *leg) pickUp(in incoming, request call.Request) (established bool) {
 	}
 	l.offerNumber = in.CSeq().SeqNo
 	description, refused := l.reply(offer, sourceOf(in).Addr())
-	// The model is dialled while the answer travels. An offer of ours leaves the
-	// format open until the ACK.
-	if refused == nil && offer != "" && in.tx.Err() == nil {
-		if _, err := e.engine.Start(l, request); err != nil {
-			refused = refusalFor(err)
-		}
-	}
 	if refused != nil {
 		e.turnAway(in, refused)
+		return false
+	}
+	// With no offer the call's format is open until the ACK, so it cannot start while it rings.
+	if offer != "" && !l.startRinging(in, request) {
 		return false
 	}
 	if !l.confirm(in, description, offer == "") {
@@ -118,6 +119,57 @@ func (l *leg) pickUp(in incoming, request call.Request) (established bool) {
 			l.Close()
 		}
 	}
-	l.status.connect()
+	l.status.connect(true)
 	return true
+}
+
+// ringingLeg is a call that has come in, as a call.RingingLeg.
+type ringingLeg struct {
+	*leg
+	answer func()
+}
+
+func (r ringingLeg) Answer() { r.answer() }
+
+// startRinging gives the engine the call, and reports whether the engine has
+// answered it. If not, the INVITE has had its final response.
+func (l *leg) startRinging(in incoming, request call.Request) (answered bool) {
+	// sipgo answers a CANCEL, and sends the 487, by itself.
+	if !in.tx.OnCancel(func(*sip.Request) { l.stop() }) {
+		return false
+	}
+	answer := make(chan struct{})
+	if _, err := l.endpoint.engine.Start(ringingLeg{l, sync.OnceFunc(func() { close(answer) })}, request); err != nil {
+		l.endpoint.turnAway(in, refusalFor(err))
+		return false
+	}
+	for l.open.Err() == nil {
+		l.respondEarly(in, 180, "Ringing", &sip.ContactHeader{Address: l.dialog.contact})
+		select {
+		case <-answer:
+			return true
+		case <-time.After(ringAgain):
+		case <-in.tx.Done():
+			l.end(call.Lost)
+		case <-l.open.Done():
+		}
+	}
+	switch {
+	case l.hasLeft():
+		l.respondEarly(in, 487, "Request Terminated")
+	case l.endpoint.open.Err() != nil || errors.Is(l.endpoint.engine.Admit(request), call.ErrDraining):
+		l.respondEarly(in, 503, "Service Unavailable") // a proxy then tries another node
+	default:
+		l.respondEarly(in, 480, "Temporarily Unavailable")
+	}
+	return false
+}
+
+// respondEarly responds under the dialog's tag, unless the INVITE is over.
+func (l *leg) respondEarly(in incoming, code int, reason string, headers ...sip.Header) {
+	if in.tx.Err() == nil {
+		response := in.response(code, reason, headers...)
+		response.To().Params.Add("tag", l.dialog.localTag)
+		_ = in.tx.Respond(response) // the far end repeats a request, or gives up
+	}
 }

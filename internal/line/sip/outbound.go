@@ -81,7 +81,7 @@ func (l *leg) ring(to, from string, codecs []media.Codec) (established bool, err
 	if refused := l.takeAnswer(response); refused != nil {
 		return true, refused
 	}
-	l.status.connect()
+	l.status.connect(false)
 	return true, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ type node struct {
 	*Endpoint
 	t     *testing.T
 	calls chan startedCall
+	slow  atomic.Bool // leaves calls ringing
 
 	mu     sync.Mutex
 	refuse error
@@ -84,6 +86,9 @@ func (n *node) Admit(call.Request) error {
 }
 
 func (n *node) Start(leg call.Leg, request call.Request) (*call.Call, error) {
+	if ringing, ok := leg.(call.RingingLeg); ok && !n.slow.Load() {
+		ringing.Answer()
+	}
 	n.calls <- startedCall{leg, request}
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package sip
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -24,7 +25,8 @@ const (
 	inINFO
 )
 
-// status puts a line's signals in order: Connected first, and nothing after the end.
+// status puts a line's signals in order: Connected first, but for a caller who
+// starts on hold, and nothing after the end.
 type status struct {
 	signals chan call.Signal
 
@@ -38,10 +40,16 @@ type status struct {
 
 func newStatus() *status { return &status{signals: make(chan call.Signal, signalsRoom)} }
 
-func (s *status) connect() {
+// connect gives Connected. With holdFirst, news of a hold comes before it, so
+// that no greeting is played to nobody.
+func (s *status) connect(holdFirst bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.connected = true
+	if i := slices.Index(s.early, call.Signal{Kind: call.Held}); holdFirst && i >= 0 {
+		s.early = slices.Delete(s.early, i, i+1)
+		s.send(call.Signal{Kind: call.Held}, maxSignals)
+	}
 	s.send(call.Signal{Kind: call.Connected}, maxSignals)
 	for _, signal := range s.early {
 		s.send(signal, maxSignals)

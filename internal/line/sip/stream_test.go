@@ -142,7 +142,7 @@ func TestLossIsCountedAcrossCodecsAndKeysAreNoLoss(t *testing.T) {
 func TestNothingCrossesOnHold(t *testing.T) {
 	t.Parallel()
 	p, started := connect(t, Config{})
-	s := started.Leg.(*leg).stream
+	s := started.Leg.(ringingLeg).stream
 	p.invite(p.sdp("RTP/AVP 0\na=sendonly"))
 	before := s.lastHeard()
 	started.Write(tone.Frame(audio.PCMU, 1))
@@ -227,7 +227,7 @@ func TestPortsComeFromTheRangeAndGoBack(t *testing.T) {
 		p = newPeer(t, n.Addr())
 		expectText(t, p.invite(p.sdp(pcmuLines)), fmt.Sprint("m=audio ", port))
 		p.ask(200, "BYE", "")
-		receive(t, n.nextCall().Leg.(*leg).done)
+		receive(t, n.nextCall().Leg.(ringingLeg).done)
 	}
 }
 

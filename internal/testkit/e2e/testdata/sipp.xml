@@ -22,6 +22,7 @@
     a=rtpmap:101 telephone-event/8000
   ]]></send>
   <recv response="100" optional="true"/>
+  <recv response="180"/>
   <recv response="200" rrs="true"/>
   <send><![CDATA[
     ACK [next_url] SIP/2.0
