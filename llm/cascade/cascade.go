@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/callengine/callengine/internal/model/access"
+	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/llm"
 	"github.com/callengine/callengine/llm/openai"
 )
@@ -25,32 +27,63 @@ type Config struct {
 	Voice llm.Model
 	// HTTPClient makes the requests. The default is [http.DefaultClient].
 	HTTPClient *http.Client
+	// Each stage's further settings. They may be nil.
+	STTExtra, LLMExtra, TTSExtra *Extra
+}
+
+// Extra is what a hosted stage may need. It must not change later.
+type Extra struct {
+	// APIKeyFile holds the key in place of APIKey. It is read for each request,
+	// so that a token can be renewed.
+	APIKeyFile string
+	// Bearer sends the key to Azure as a bearer token, such as Entra's.
+	Bearer bool
+	// Header goes with each request. Its values are kept out of errors.
+	Header http.Header
+	// Options are JSON values, merged into each request's body. A nil takes a key out.
+	Options map[string]any
 }
 
 // Model makes sessions. It is safe for concurrent use.
 type Model struct {
-	stt, chat *stage
+	stt, chat *compat.Server
 	voice     voice
 }
 
 // New returns a model. No server is asked anything until a session needs it, so
 // what is wrong with the config is reported then, as [llm.Lost].
 func New(config Config) *Model {
-	client := cmp.Or(config.HTTPClient, http.DefaultClient)
-	m := &Model{stt: newStage("stt", config.STT, client), chat: newStage("llm", config.LLM, client)}
-	switch tts := config.TTS; {
+	stage := func(name string, at struct{ URL, Model, APIKey string }, extra *Extra) *compat.Server {
+		extra = cmp.Or(extra, &Extra{})
+		return &compat.Server{
+			Name: name, URL: at.URL, Model: at.Model, HTTPClient: config.HTTPClient,
+			Credentials: access.New(at.APIKey, extra.APIKeyFile, extra.Header), Bearer: extra.Bearer, Options: extra.Options,
+		}
+	}
+	m := &Model{stt: stage("stt", config.STT, config.STTExtra), chat: stage("llm", config.LLM, config.LLMExtra)}
+	switch {
 	case config.Voice != nil:
 		m.voice = realtimeVoice{config.Voice}
-	case strings.HasPrefix(tts.Model, "gpt-realtime"): // the speech route does not serve these
-		realtime := openai.Config{Model: tts.Model, APIKey: tts.APIKey, HTTPClient: client, Warm: -1}
-		if base := strings.TrimSpace(tts.URL); base != "" {
-			realtime.URL = strings.TrimRight(base, "/") + "/realtime"
-		}
-		m.voice = realtimeVoice{openai.New(realtime)}
+	case strings.HasPrefix(config.TTS.Model, "gpt-realtime"): // the speech route does not serve these
+		m.voice = realtimeVoice{openai.New(config.realtimeTTS())}
 	default:
-		m.voice = speechRoute{newStage("tts", config.TTS, client)}
+		m.voice = speechRoute{stage("tts", config.TTS, config.TTSExtra)}
 	}
 	return m
+}
+
+func (c Config) realtimeTTS() openai.Config {
+	extra := cmp.Or(c.TTSExtra, &Extra{})
+	realtime := openai.Config{
+		Model: c.TTS.Model, APIKey: c.TTS.APIKey, APIKeyFile: extra.APIKeyFile, Bearer: extra.Bearer,
+		Extra: &openai.Extra{Header: extra.Header, Options: extra.Options}, HTTPClient: c.HTTPClient, Warm: -1,
+	}
+	if base, query, hasQuery := strings.Cut(strings.TrimSpace(c.TTS.URL), "?"); base != "" {
+		if realtime.URL = strings.TrimRight(base, "/") + "/realtime"; hasQuery {
+			realtime.URL += "?" + query
+		}
+	}
+	return realtime
 }
 
 // Open starts a session.

@@ -7,8 +7,10 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/internal/sim/memnet"
+	"github.com/callengine/callengine/internal/testkit/followertest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
 	"github.com/callengine/callengine/internal/testkit/sessiontest"
+	"github.com/callengine/callengine/llm"
 	"github.com/callengine/callengine/llm/llmtest"
 )
 
@@ -31,12 +33,7 @@ func TestContract(t *testing.T) {
 			Key:        testKey,
 			Transcribe: func([]byte, string) string { return script.Transcript },
 			Chat: func(request openai.ChatCompletionRequest) scriptedchat.Reply {
-				r := script.Reply(knowledgeOf(request))
-				reply := scriptedchat.Reply{Text: r.Text, Tone: sessiontest.AgentTone, Length: r.Length, Fail: r.Fail}
-				if r.Tool != "" {
-					reply.Calls = []openai.FunctionCall{{Name: r.Tool, Arguments: r.Arguments}}
-				}
-				return reply
+				return scriptedReply(script.Reply(knowledgeOf(request)))
 			},
 		}
 		if script.WrongKey {
@@ -45,6 +42,25 @@ func TestContract(t *testing.T) {
 		server := scriptedchat.New(options)
 		return llmtest.Backend{Model: New(configFor(t, server)), Drop: server.Drop}
 	}})
+}
+
+func TestFollowerContract(t *testing.T) {
+	followertest.Run(t, func(t *testing.T, reply func(llmtest.Knowledge) llmtest.Reply) llm.Model {
+		return New(configFor(t, scriptedchat.New(scriptedchat.Options{
+			Chat: func(request openai.ChatCompletionRequest) scriptedchat.Reply {
+				return scriptedReply(reply(knowledgeOf(request)))
+			},
+			Transcribe: scriptedchat.ToneText,
+		})))
+	})
+}
+
+func scriptedReply(r llmtest.Reply) scriptedchat.Reply {
+	reply := scriptedchat.Reply{Text: r.Text, Tone: sessiontest.AgentTone, Length: r.Length, Fail: r.Fail}
+	if r.Tool != "" {
+		reply.Calls = []openai.FunctionCall{{Name: r.Tool, Arguments: r.Arguments}}
+	}
+	return reply
 }
 
 func knowledgeOf(request openai.ChatCompletionRequest) (k llmtest.Knowledge) {
@@ -60,6 +76,9 @@ func knowledgeOf(request openai.ChatCompletionRequest) (k llmtest.Knowledge) {
 			fallthrough
 		default:
 			k.Conversation += m.Content + "\n"
+		}
+		for _, call := range m.ToolCalls {
+			k.Conversation += call.Function.Arguments + "\n"
 		}
 	}
 	return k

@@ -1,11 +1,13 @@
 package cascade
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -24,10 +26,13 @@ type entry struct {
 	role      llm.Role
 	text      string
 	heard     *transcription // in place of text
+	posted    bool           // its transcript has been reported
 	committed bool           // it is a turn that this session heard
 
 	sentences []sentence // of a reply, in place of text
 	calls     []*toolCall
+	thought   compat.Thought
+	wroteCall bool // as text, so that nothing was run
 	cutAt     *time.Duration
 }
 
@@ -40,6 +45,7 @@ type sentence struct {
 
 type toolCall struct {
 	id, name, arguments string
+	signature           json.RawMessage
 	result              *string
 	overtaken           bool // a reply was made while it had no result
 }
@@ -72,8 +78,8 @@ func (c *conversation) entries() []*entry { return slices.Concat(c.history, c.ow
 // untranscribed returns a transcription that is still awaited, or nil.
 func (c *conversation) untranscribed() *transcription {
 	for _, e := range c.entries() {
-		if e.heard != nil && !e.heard.finished() {
-			return e.heard
+		if t := e.heard.awaited(); t != nil {
+			return t
 		}
 	}
 	return nil
@@ -103,7 +109,7 @@ func (c *conversation) cut(itemID string, heard time.Duration) {
 // words is what the entry says. Of a reply, that is what the caller could hear.
 func (e *entry) words() string {
 	if e.heard != nil {
-		return e.heard.text
+		return e.heard.whole()
 	}
 	said, start := []string{e.text}, time.Duration(0)
 	for _, s := range e.sentences {

@@ -37,15 +37,16 @@ func TestFailures(t *testing.T) {
 		faults       map[string]http.HandlerFunc
 		spoilt, says string
 	}{
-		"a URL without /v1":   {answering(chatRoute, 404, "text/plain", "404 page not found"), permanent, "llm: check the model"},
-		"a redirect":          {answering(chatRoute, 307, "", ""), permanent, "307"},
-		"a busy server":       {answering(chatRoute, 429, "", `{"error":{"message":"slow down, `+testKey+`"}}`), reply, "slow down, [key]"},
-		"a proxy's long page": {answering(chatRoute, 502, "text/html", strings.Repeat("<p>\n", 9999)), reply, "502"},
-		"an error mid-stream": {answering(chatRoute, 200, "", "data: {\"error\":{\"message\":\"out of memory\"}}\n\n"), reply, "out of memory"},
-		"endless arguments":   {streaming(slices.Repeat([]string{`{"delta":{"tool_calls":[{"function":{"arguments":"` + strings.Repeat("a", 9000) + `"}}]}}`}, 30)...), reply, "256 KiB"},
-		"speech as MP3":       {answering(ttsRoute, 200, "audio/mpeg", "ID3"), permanent, "tts: the server was asked for PCM"},
-		"no speech":           {answering(ttsRoute, 200, "audio/pcm", ""), reply, "no sound"},
-		"no transcription":    {answering(sttRoute, 503, "", "loading"), session, "stt: HTTP 503"},
+		"a URL without /v1":        {answering(chatRoute, 404, "text/plain", "404 page not found"), permanent, "llm: check the model"},
+		"a redirect":               {answering(chatRoute, 307, "", ""), permanent, "307"},
+		"a busy server":            {answering(chatRoute, 429, "", `{"error":{"message":"slow down, `+testKey+`"}}`), reply, "slow down, [key]"},
+		"a proxy's long page":      {answering(chatRoute, 502, "text/html", strings.Repeat("<p>\n", 9999)), reply, "502"},
+		"an error mid-stream":      {answering(chatRoute, 200, "", "data: {\"error\":{\"message\":\"out of memory\"}}\n\n"), reply, "out of memory"},
+		"endless arguments":        {streaming(slices.Repeat([]string{`{"delta":{"tool_calls":[{"function":{"arguments":"` + strings.Repeat("a", 9000) + `"}}]}}`}, 30)...), reply, "256 KiB"},
+		"speech as MP3":            {answering(ttsRoute, 200, "audio/mpeg", "ID3"), permanent, "tts: the server was asked for PCM"},
+		"no speech":                {answering(ttsRoute, 200, "audio/pcm", ""), reply, "no sound"},
+		"no transcription":         {answering(sttRoute, 500, "", "broken"), session, "stt: HTTP 500"},
+		"a transcriber that loads": {answering(sttRoute, 503, "", "loading"), reply, "stt: HTTP 503"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, c.faults, func(r *rig) {
@@ -81,8 +82,11 @@ func TestARefusedClipIsSurvivedButNotEveryClip(t *testing.T) {
 	run(t, answering(sttRoute, 400, "", "too short"), func(r *rig) {
 		for range refusalLimit - 1 {
 			r.speak()
-			sessiontest.Await[llm.Problem](r.Session)
+			sessiontest.Await[llm.Transcript](r.Session)
 			sessiontest.Await[llm.ReplyDone](r.Session)
+		}
+		if problems := sessiontest.All[llm.Problem](r.Session); len(problems) != 1 || !strings.Contains(problems[0].Err.Error(), "too short") {
+			t.Errorf("one cause was reported as %v", problems)
 		}
 		r.speak()
 		sessiontest.Await[llm.Lost](r.Session)

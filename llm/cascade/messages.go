@@ -7,6 +7,7 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
+	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -18,13 +19,14 @@ const (
 	yourTurn     = "It is your turn to speak to the caller."
 	noWords      = "The caller made a sound, but no words could be made out."
 	stillRunning = "There is no result yet. Do not call the tool again."
+	notCalled    = "You wrote a tool call or code as text, so nothing was run and the caller did not hear it. Call the tool itself, or answer in plain words."
 	afterResults = "One moment."
 )
 
 // chatLog is a list of messages in the form that the strictest chat templates
 // take: one system message, then the user and the assistant in turn, with each
 // tool call followed by its result and each result by the assistant.
-type chatLog []openai.ChatCompletionMessage
+type chatLog []compat.Message
 
 // messages is the prompt for the next reply. The cue comes last, where a small
 // model heeds it and it leaves the server's cache of the rest valid.
@@ -38,7 +40,7 @@ func (c *conversation) messages(instructions, cue string) chatLog {
 	for _, e := range entries {
 		switch text := e.words(); {
 		case e.role == llm.Agent:
-			log.assistant(text, e.calls)
+			log.assistant(text, e)
 		case e.role == llm.Note:
 			log.note(text)
 		case text != "":
@@ -53,14 +55,14 @@ func (c *conversation) messages(instructions, cue string) chatLog {
 	return log
 }
 
-func (l chatLog) last() *openai.ChatCompletionMessage { return &l[len(l)-1] }
+func (l chatLog) last() *compat.Message { return &l[len(l)-1] }
 
 // say joins text to the last message if that has the same role.
 func (l *chatLog) say(role, text string) {
 	if last := l.last(); last.Role == role {
 		last.Content = strings.TrimSpace(last.Content + "\n\n" + text)
 	} else {
-		*l = append(*l, openai.ChatCompletionMessage{Role: role, Content: text})
+		*l = append(*l, compat.Message{Role: role, Content: text})
 	}
 }
 
@@ -73,27 +75,33 @@ func (l *chatLog) user(text string) {
 	l.say(openai.ChatMessageRoleUser, text)
 }
 
-func (l *chatLog) assistant(text string, calls []*toolCall) {
-	if text == "" && len(calls) == 0 {
+func (l *chatLog) assistant(text string, reply *entry) {
+	if reply.wroteCall {
+		defer l.note(notCalled)
+	}
+	if text == "" && len(reply.calls) == 0 {
 		return
 	}
 	if l.last().Role == openai.ChatMessageRoleSystem {
 		l.note(callStarts)
 	}
-	l.say(openai.ChatMessageRoleAssistant, text)
+	withTools := len(reply.calls) > 0 || l.last().Role == openai.ChatMessageRoleTool
+	if l.say(openai.ChatMessageRoleAssistant, text); withTools { // other reasoning would only fill the context
+		l.last().Thought = reply.thought
+	}
 	asker := len(*l) - 1
-	for _, call := range calls {
+	for _, call := range reply.calls {
 		arguments := call.arguments
 		if !strings.HasPrefix(strings.TrimSpace(arguments), "{") || !json.Valid([]byte(arguments)) {
 			arguments = "{}" // servers parse them to fill the template
 		}
-		(*l)[asker].ToolCalls = append((*l)[asker].ToolCalls, openai.ToolCall{
+		(*l)[asker].ToolCalls = append((*l)[asker].ToolCalls, compat.ToolCall{ExtraContent: call.signature, ToolCall: openai.ToolCall{
 			ID: call.id, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.name, Arguments: arguments},
-		})
+		}})
 		result := stillRunning
 		if call.overtaken = call.result == nil; !call.overtaken {
 			result = cmp.Or(*call.result, "{}") // an empty content would be left out
 		}
-		*l = append(*l, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleTool, ToolCallID: call.id, Content: result})
+		*l = append(*l, compat.Message{Role: openai.ChatMessageRoleTool, ToolCallID: call.id, Content: result})
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
-	"github.com/sashabaranov/go-openai"
-
+	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -21,6 +21,7 @@ type reply struct {
 	stop    context.CancelFunc
 	setup   llm.Setup
 	entry   *entry
+	tools   []string // their names, also where it may call none
 	usage   llm.Usage
 	callIDs map[*draftCall]string
 }
@@ -28,18 +29,22 @@ type reply struct {
 func (s *session) startReply(prompt llm.Prompt) {
 	r := &reply{session: s, setup: s.setup, entry: &entry{id: s.newID("reply-"), role: llm.Agent}, callIDs: map[*draftCall]string{}}
 	r.ctx, r.stop = context.WithCancel(s.ctx)
+	for _, tool := range s.setup.Tools {
+		r.tools = append(r.tools, tool.Name)
+	}
 	if prompt.NoTools {
 		r.setup.Tools = nil // not every server heeds tool_choice
 	}
 	s.reply, s.lastReply = r, r.entry
 	s.post(llm.ReplyStarted{})
+	s.retryTranscriptions()
 	go func() {
-		err := r.run(prompt.Cue)
+		done := r.run(prompt.Cue)
 		s.locked(r.ctx, func() {
-			if err != nil && severityOf(err) >= badSession {
-				s.lose(err)
+			if done.Err != nil && compat.SeverityOf(done.Err) >= compat.BadSession {
+				s.post(llm.Lost{Err: done.Err})
 			}
-			s.endReply(llm.ReplyDone{Err: err})
+			s.endReply(done)
 		})
 	}()
 }
@@ -56,56 +61,75 @@ func (s *session) endReply(done llm.ReplyDone) {
 	s.post(done)
 }
 
-func (r *reply) run(cue string) error {
+func (r *reply) run(cue string) llm.ReplyDone {
 	request, err := r.request(cue)
 	if err != nil {
-		return err
+		return llm.ReplyDone{Err: err}
 	}
 	parts := make(chan part, partsAhead)
+	d := &draft{splitter: splitter{sieve: sieve{tools: r.tools}}, yield: func(p part) {
+		select {
+		case parts <- p:
+		case <-r.ctx.Done():
+		}
+	}}
 	var writeErr error
 	go func() {
 		defer close(parts)
 		var usage llm.Usage
-		usage, writeErr = r.session.model.chat.write(r.ctx, request, func(p part) {
-			select {
-			case parts <- p:
-			case <-r.ctx.Done():
-			}
-		})
+		usage, writeErr = d.write(r.ctx, r.session.model.chat, request)
 		r.count(usage)
 	}()
 	for p := range parts {
 		if p.sentence == "" {
-			r.session.locked(r.ctx, func() { r.reportCall(p) })
+			r.session.locked(r.ctx, func() { r.reportCall(d, p) })
 		} else if err := r.speak(p.sentence); err != nil {
-			return err
+			return llm.ReplyDone{Err: err}
 		}
 	}
-	return writeErr
+	r.session.locked(r.ctx, func() {
+		r.keepThought(d)
+		r.entry.wroteCall = d.cutShort == writtenCall
+	})
+	return llm.ReplyDone{Err: writeErr, CutShort: d.cutShort, Silent: writeErr == nil && d.cutShort == "" && !d.spoke && len(d.calls) == 0}
 }
 
 // request waits until all the caller's turns have their text.
-func (r *reply) request(cue string) (request openai.ChatCompletionRequest, err error) {
+func (r *reply) request(cue string) (request compat.ChatRequest, err error) {
 	s := r.session
 	for {
-		var awaited *transcription
+		var awaited <-chan struct{}
 		s.locked(r.ctx, func() {
-			if awaited = s.talk.untranscribed(); awaited == nil {
-				request = s.model.chat.chatRequest(s.talk.messages(r.setup.Instructions, cue), r.setup.Tools)
+			switch t := s.talk.untranscribed(); {
+			case t == nil:
+				request = compat.ChatRequest{Messages: s.talk.messages(r.setup.Instructions, cue), Tools: r.setup.Tools}
 				s.talk.add(r.entry)
+			case t.busy != nil:
+				err = &llm.BusyError{Wait: max(0, time.Until(t.retryAt)), Err: t.busy.Err}
+			default:
+				awaited = t.ended
 			}
 		})
 		if awaited == nil {
-			return request, r.ctx.Err()
+			return request, cmp.Or(err, r.ctx.Err())
 		}
 		select {
-		case <-awaited.done:
+		case <-awaited:
 		case <-r.ctx.Done():
 		}
 	}
 }
 
-func (r *reply) reportCall(p part) {
+// keepThought is for a draft that has been written to its end.
+func (r *reply) keepThought(d *draft) {
+	renamed := map[string]string{}
+	for call, id := range r.callIDs {
+		renamed[call.serverID] = id
+	}
+	r.entry.thought = d.thinking.Thought(renamed)
+}
+
+func (r *reply) reportCall(d *draft, p part) {
 	s := r.session
 	if call := p.started; call != nil {
 		// Some servers repeat their IDs, and Mistral's templates take only nine letters and digits.
@@ -114,7 +138,10 @@ func (r *reply) reportCall(p part) {
 		s.post(llm.ToolStarted{CallID: r.callIDs[call], Name: call.name})
 		return
 	}
-	call := &toolCall{id: r.callIDs[p.finished], name: p.finished.name, arguments: string(p.finished.arguments)}
+	call := &toolCall{id: r.callIDs[p.finished], name: p.finished.name, arguments: string(p.finished.arguments), signature: p.finished.signature}
+	if len(r.entry.calls) == 0 { // the reply may be cancelled before it ends, and the call run all the same
+		r.keepThought(d)
+	}
 	r.entry.calls = append(r.entry.calls, call)
 	s.post(llm.ToolCalled{CallID: call.id, Arguments: call.arguments})
 }
@@ -141,7 +168,7 @@ func (r *reply) speak(text string) error {
 	})
 	r.count(usage)
 	if spoken == nil {
-		return cmp.Or[error](err, failure{"tts: a sentence came back with no sound", badMoment})
+		return cmp.Or[error](err, &compat.Failure{Text: "tts: a sentence came back with no sound", Severity: compat.BadMoment})
 	}
 	s.locked(r.ctx, func() { spoken.whole = err == nil })
 	return err

@@ -2,29 +2,21 @@ package cascade
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/callengine/callengine/internal/model/mailbox"
 	"github.com/callengine/callengine/llm"
 )
 
-// maxWaitingEvents is several times what the longest reply makes.
-const maxWaitingEvents = 10_000
-
-var errNotTaken = errors.New("the session's events are not being taken")
-
-// session changes its state at once, under mu. Requests run on goroutines of
-// their own, and one more delivers the events.
+// session changes its state at once, under mu. Requests run on goroutines of their own.
 type session struct {
 	model *Model
+	box   *mailbox.Mailbox
 	ctx   context.Context // ends with Close or Lost
-	end   context.CancelFunc
-	wake  chan struct{}
 
 	mu        sync.Mutex
-	waiting   []llm.Event
 	setup     llm.Setup
 	begun     bool // by Listen or Respond
 	talk      conversation
@@ -36,34 +28,9 @@ type session struct {
 }
 
 func newSession(model *Model, emit func(llm.Event)) *session {
-	s := &session{model: model, wake: make(chan struct{}, 1), scribe: newScribe()}
-	s.ctx, s.end = context.WithCancel(context.Background())
-	s.post(llm.Connected{})
-	go s.deliver(emit)
-	return s
-}
-
-func (s *session) deliver(emit func(llm.Event)) {
-	for {
-		s.mu.Lock()
-		ended := s.ctx.Err() != nil
-		var event llm.Event
-		if len(s.waiting) > 0 {
-			event, s.waiting[0], s.waiting = s.waiting[0], nil, s.waiting[1:]
-		}
-		s.mu.Unlock()
-		switch {
-		case event != nil:
-			emit(event)
-		case ended:
-			return
-		default:
-			select {
-			case <-s.wake:
-			case <-s.ctx.Done():
-			}
-		}
-	}
+	box := mailbox.New(emit)
+	box.Post(llm.Connected{})
+	return &session{model: model, box: box, ctx: box.Context(), scribe: newScribe()}
 }
 
 // locked runs change, unless ctx has ended. Contexts are ended under the same
@@ -76,26 +43,7 @@ func (s *session) locked(ctx context.Context, change func()) {
 	}
 }
 
-func (s *session) post(event llm.Event) {
-	switch {
-	case s.ctx.Err() != nil:
-	case len(s.waiting) == maxWaitingEvents:
-		s.lose(errNotTaken)
-	default:
-		s.waiting = append(s.waiting, event)
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (s *session) lose(err error) {
-	if s.ctx.Err() == nil {
-		s.waiting = append(s.waiting, llm.Lost{Err: err})
-		s.end()
-	}
-}
+func (s *session) post(event llm.Event) { s.box.Post(event) }
 
 func (s *session) newID(prefix string) string {
 	s.lastID++
@@ -126,9 +74,7 @@ func (s *session) replaceHistory(items []llm.Item) {
 		e := &entry{id: item.ID, role: item.Role, text: item.Text}
 		if t := earlier[item.ID]; t != nil && item.Text == "" {
 			delete(earlier, item.ID)
-			if e.heard = t; t.finished() { // the engine may not have been waiting for it then
-				s.post(llm.Transcript{ItemID: item.ID, Text: t.text})
-			}
+			e.heard = t
 		} else {
 			e = s.entryFor(item)
 		}
@@ -137,12 +83,13 @@ func (s *session) replaceHistory(items []llm.Item) {
 	for _, t := range earlier {
 		t.stop()
 	}
+	s.postTranscripts() // again, since the engine may not have been waiting for them before
 }
 
 func (s *session) entryFor(item llm.Item) *entry {
 	e := &entry{id: item.ID, role: item.Role, text: item.Text}
 	if item.Text == "" && len(item.Audio) > 0 {
-		e.heard = s.transcribe(item.ID, item.Audio, nil)
+		e.heard = s.transcribe(item.Audio, nil)
 	}
 	return e
 }
@@ -172,6 +119,5 @@ func (s *session) Cut(itemID string, heard time.Duration) {
 func (s *session) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.waiting = nil
-	s.end()
+	s.box.Close()
 }

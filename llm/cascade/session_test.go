@@ -29,7 +29,8 @@ var question = llm.Item{ID: "m1", Role: llm.Caller, Text: "Where is my money?"}
 // rig is a prepared session on a scripted server.
 type rig struct {
 	*sessiontest.Session
-	t *testing.T
+	t      *testing.T
+	server *scriptedchat.Server
 
 	mu      sync.Mutex
 	replies []scriptedchat.Reply
@@ -41,7 +42,8 @@ type rig struct {
 func run(t *testing.T, faults map[string]http.HandlerFunc, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r, routes := &rig{t: t}, http.NewServeMux()
-		routes.Handle("/", scriptedchat.New(scriptedchat.Options{Chat: r.chat, Transcribe: r.transcribe}))
+		r.server = scriptedchat.New(scriptedchat.Options{Chat: r.chat, Transcribe: r.transcribe})
+		routes.Handle("/", r.server)
 		for route, handler := range faults {
 			routes.Handle(route, handler)
 		}

@@ -62,7 +62,7 @@ func (s *session) commit(itemID string, continues bool) {
 		}
 	}
 	s.ear.sound, s.ear.retold = nil, sound
-	s.talk.add(&entry{id: itemID, role: llm.Caller, committed: true, heard: s.transcribe(itemID, sound, before)})
+	s.talk.add(&entry{id: itemID, role: llm.Caller, committed: true, heard: s.transcribe(sound, before)})
 }
 
 func (s *session) Clear() { s.locked(s.ctx, func() { s.ear.sound = nil }) }

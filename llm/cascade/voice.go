@@ -11,6 +11,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/internal/model/recite"
 	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
@@ -34,15 +35,15 @@ type utterance struct {
 }
 
 // speechRoute is a server's /audio/speech.
-type speechRoute struct{ *stage }
+type speechRoute struct{ *compat.Server }
 
 func (s speechRoute) say(ctx context.Context, u utterance, play func([]byte)) (llm.Usage, error) {
-	response, err := s.CreateSpeech(ctx, openai.CreateSpeechRequest{
-		Model: openai.SpeechModel(s.model), Input: u.text, Voice: openai.SpeechVoice(cmp.Or(u.voice, defaultVoice)),
+	response, err := s.Routes().CreateSpeech(ctx, openai.CreateSpeechRequest{
+		Model: openai.SpeechModel(s.Model), Input: u.text, Voice: openai.SpeechVoice(cmp.Or(u.voice, defaultVoice)),
 		ResponseFormat: openai.SpeechResponseFormatPcm,
 	})
 	if err != nil {
-		return llm.Usage{}, s.explain(err)
+		return llm.Usage{}, s.Explain(err)
 	}
 	defer func() { _ = response.Close() }()
 
@@ -56,10 +57,10 @@ func (s speechRoute) say(ctx context.Context, u utterance, play func([]byte)) (l
 			play(sound)
 		}
 	default:
-		return llm.Usage{}, s.fail(badConfig, "the server was asked for PCM and sent %s", kind)
+		return llm.Usage{}, s.Fail(compat.BadConfig, "the server was asked for PCM and sent %s", kind)
 	}
 	if err != nil {
-		err = s.explain(err)
+		err = s.Explain(err)
 	}
 	return llm.Usage{}, err
 }
@@ -93,15 +94,20 @@ func (v realtimeVoice) say(ctx context.Context, u utterance, play func([]byte)) 
 			play(sound.Data)
 		}
 	})
-	return done.Usage, cmp.Or(ctx.Err(), voiceFailure(err, badSession), voiceFailure(done.Err, badMoment))
+	return done.Usage, cmp.Or(ctx.Err(), voiceFailure(err, compat.BadSession), voiceFailure(done.Err, compat.BadMoment))
 }
 
-func voiceFailure(err error, level severity) error {
+func voiceFailure(err error, level compat.Severity) error {
 	if err == nil {
 		return nil
 	}
 	if errors.Is(err, llm.ErrPermanent) {
-		level = badConfig
+		level = compat.BadConfig
 	}
-	return failure{"tts: " + err.Error(), level}
+	failure := &compat.Failure{Text: "tts: " + err.Error(), Severity: level}
+	if busy, ok := errors.AsType[*llm.BusyError](err); ok {
+		failure.Severity = compat.BadMoment
+		return &llm.BusyError{Wait: busy.Wait, Err: failure}
+	}
+	return failure
 }

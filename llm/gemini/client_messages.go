@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/callengine/callengine/audio"
@@ -18,40 +17,6 @@ const (
 )
 
 type object = map[string]any
-
-// setupMessage holds all of a setup but its history. It asks for no resumption
-// handle: the engine's record renews a session, so there is none to inherit.
-func setupMessage(model string, s llm.Setup) ([]byte, error) {
-	generation := object{"responseModalities": []string{"AUDIO"}}
-	if s.Voice != "" {
-		generation["speechConfig"] = object{"voiceConfig": object{"prebuiltVoiceConfig": object{"voiceName": s.Voice}}}
-	}
-	setup := object{
-		"model":                    model,
-		"generationConfig":         generation,
-		"inputAudioTranscription":  object{},
-		"outputAudioTranscription": object{},
-		"realtimeInputConfig":      object{"automaticActivityDetection": object{"disabled": true}},
-		"historyConfig":            object{"initialHistoryInClientContent": true},
-		"contextWindowCompression": object{"slidingWindow": object{}},
-	}
-	if s.Instructions != "" {
-		setup["systemInstruction"] = object{"parts": []object{{"text": s.Instructions}}}
-	}
-	var functions []object
-	for _, tool := range s.Tools {
-		// Otherwise newer models talk on without waiting for the result.
-		function := object{"name": tool.Name, "description": tool.Description, "behavior": "BLOCKING"}
-		if tool.Parameters != nil {
-			function["parametersJsonSchema"] = tool.Parameters
-		}
-		functions = append(functions, function)
-	}
-	if functions != nil {
-		setup["tools"] = []object{{"functionDeclarations": functions}}
-	}
-	return json.Marshal(object{"setup": setup})
-}
 
 // historyMessage starts no reply.
 func historyMessage(items []llm.Item, packed bool) object {

@@ -6,8 +6,10 @@ import (
 
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/testkit/followertest"
 	"github.com/callengine/callengine/internal/testkit/geminitest"
 	"github.com/callengine/callengine/internal/testkit/sessiontest"
+	"github.com/callengine/callengine/llm"
 	"github.com/callengine/callengine/llm/llmtest"
 )
 
@@ -49,6 +51,13 @@ func TestContract(t *testing.T) {
 	}})
 }
 
+func TestFollowerContract(t *testing.T) {
+	followertest.Run(t, func(t *testing.T, reply func(llmtest.Knowledge) llmtest.Reply) llm.Model {
+		model, _ := serve(t, geminitest.Options{Script: func(c scripted.Context) scripted.Reply { return scriptedReply(reply(knowledgeOf(c))) }})
+		return model
+	})
+}
+
 func knowledgeOf(c scripted.Context) llmtest.Knowledge {
 	k := llmtest.Knowledge{Instructions: c.Instructions}
 	for _, tool := range c.Tools {
@@ -66,6 +75,9 @@ func knowledgeOf(c scripted.Context) llmtest.Knowledge {
 }
 
 func scriptedReply(reply llmtest.Reply) (r scripted.Reply) {
+	if reply.Fail { // Gemini has no other way to fail a reply and keep the socket
+		return scripted.Reply{Parts: hello.Parts, Outcome: scripted.TextOnly}
+	}
 	if reply.Text != "" {
 		r.Parts = append(r.Parts, scripted.Part{Text: reply.Text, Tone: sessiontest.AgentTone, Length: reply.Length})
 	}

@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +14,9 @@ const (
 	// emptyPatience is how long an end with no output before it is doubted. It may
 	// be that of the turn before, since nothing says which turn a message is of.
 	emptyPatience = time.Second
+	// callPatience takes its place after a tool call, whose own turn Vertex AI ends
+	// with no output before it replies to the result.
+	callPatience = 4 * time.Second
 	// ghostPatience is how long a reply that was cancelled unstarted is waited for.
 	ghostPatience = 3 * time.Second
 )
@@ -33,7 +35,7 @@ type awaitedReply struct {
 	asked    bool
 	ghost    bool // it was cancelled, so a new one could not be told from it
 	giveUpAt time.Time
-	reason   string // Gemini's, for an end with no output
+	cutShort string // Gemini's reason for an end with no output
 }
 
 // conversation is a session once its history has been sent.
@@ -48,6 +50,8 @@ type conversation struct {
 	padding time.Duration // of silence after each turn
 	turn    callerTurn
 
+	thinksAside bool // so only turnComplete ends a reply
+	called      bool // a tool, since the last turnComplete
 	server      generation
 	request     *llm.Prompt // waits for a ghost to show itself
 	untold      untold
@@ -140,7 +144,7 @@ func (c *conversation) receive(m *serverMessage) error {
 	}
 	// Words that trail their reply must not start another.
 	if text, g := content.OutputTranscription.Text, &c.server; text != "" {
-		if c.replies.finishing() || (g.flowing || g.next.asked && !g.closing) && c.output() {
+		if c.replies.current != nil || (g.flowing || g.next.asked && !g.closing) && c.output() {
 			c.replies.words(text)
 		} else if c.serverEndedTurn() && !g.flowing && !g.closing && len(c.turn.earlyWords) < maxTranscript {
 			c.turn.earlyWords += text
@@ -154,6 +158,7 @@ func (c *conversation) receive(m *serverMessage) error {
 		}
 	}
 	if len(m.ToolCall.FunctionCalls) > 0 {
+		c.called = true
 		c.outputEnded(now) // Gemini now waits, and says so in no way
 	}
 	c.receiveEnds(content, now)
@@ -173,7 +178,9 @@ func (c *conversation) output() bool {
 		}
 		*g = generation{flowing: true, unwanted: g.next.ghost || c.turn.open && !answers}
 		if !g.unwanted {
-			c.dropUnasked()
+			if c.replies.current == nil {
+				c.dropUnasked()
+			}
 			c.transcripts.replyBegan()
 			if c.turn.earlyWords != "" {
 				c.replies.words(c.turn.earlyWords)
@@ -190,25 +197,43 @@ func (c *conversation) outputEnded(now time.Time) {
 }
 
 func (c *conversation) receiveEnds(content *serverContent, now time.Time) {
-	g := &c.server
+	g, reason := &c.server, content.cutShort()
 	if content.Interrupted {
 		c.replies.cut()
 	}
+	if reason != "" && c.replies.current != nil {
+		c.replies.end(llm.ReplyDone{CutShort: reason})
+	} else if reason != "" && g.closing && !g.next.asked { // the reply has been reported as whole
+		c.emit(llm.Problem{Err: fmt.Errorf("the model's reply was cut short (%s)", reason)})
+	}
 	switch {
-	case !content.Interrupted && !content.GenerationComplete && !content.TurnComplete:
+	case !content.Interrupted && !content.GenerationComplete && !content.TurnComplete && !content.WaitingForInput:
 		return
-	case g.flowing:
+	case !content.Interrupted && (content.goesOn() || c.thinksAside && !content.TurnComplete):
+		g.flowing, g.unwanted, g.closing = false, false, false
+		return
+	case g.flowing || c.replies.current != nil && !c.replies.finishing():
 		c.outputEnded(now)
 		g.closing = true
 	case content.Interrupted:
 		g.closing = true
 	case g.next.asked && !g.closing:
-		g.next.giveUpAt, g.next.reason = now.Add(emptyPatience), content.TurnCompleteReason
+		if g.next.giveUpAt, g.next.cutShort = now.Add(emptyPatience), reason; c.called && reason == "" {
+			g.next.giveUpAt = now.Add(callPatience)
+		}
 	}
 	if content.TurnComplete {
-		g.closing, c.turn.staleUntil, c.turn.earlyWords = false, time.Time{}, ""
+		g.closing, c.called, c.turn.staleUntil, c.turn.earlyWords = false, false, time.Time{}, ""
 		c.replies.end(llm.ReplyDone{})
 	}
+}
+
+// fail ends the reply that is being made or is due.
+func (c *conversation) fail(err error) {
+	if c.due() {
+		c.replies.open()
+	}
+	c.replies.end(llm.ReplyDone{Err: err})
 }
 
 // tick does what is due, and returns when to call it next, if at any time.
@@ -220,7 +245,7 @@ func (c *conversation) tick(now time.Time) time.Time {
 	if !next.giveUpAt.IsZero() && !now.Before(next.giveUpAt) {
 		if !next.ghost {
 			c.replies.open()
-			c.replies.end(llm.ReplyDone{Err: fmt.Errorf("the model ended its turn with no reply (%.80s)", cmp.Or(next.reason, "no reason given"))})
+			c.replies.end(llm.ReplyDone{CutShort: next.cutShort, Silent: next.cutShort == ""})
 		}
 		*next = awaitedReply{}
 	}

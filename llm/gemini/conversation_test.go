@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -53,6 +54,11 @@ func (r *replay) tell(event llm.Event) {
 		r.story = append(r.story, e.Arguments)
 	case llm.ReplyDone:
 		r.story, r.usage = append(r.story, fmt.Sprintf("(cancelled %v, error %v)", e.Cancelled, e.Err)), e.Usage
+		if e.Silent || e.CutShort != "" {
+			r.story = append(r.story, cmp.Or(e.CutShort, "silent"))
+		}
+	case llm.Problem:
+		r.story = append(r.story, e.Err.Error())
 	case llm.Transcript:
 		r.story = append(r.story, "caller: "+e.Text)
 	}
@@ -145,6 +151,8 @@ const (
 	withdrawn    = `{"toolCallCancellation":{"ids":["a"]}}`
 	generated    = `{"serverContent":{"generationComplete":true}}`
 	interrupted  = `{"serverContent":{"interrupted":true}}`
+	blocked      = `{"serverContent":{"turnComplete":true,"turnCompleteReason":"GENERATED_AUDIO_SAFETY"}}`
+	inProgress   = `{"serverContent":{"turnComplete":true,"interactionStatus":"IN_PROGRESS"}}`
 	turnComplete = `{"serverContent":{"turnComplete":true}}`
 )
 
@@ -161,8 +169,13 @@ func TestOrdersThatGeminiAllows(t *testing.T) {
 		"Gemini's own interruption": {[]string{soundMessage, interrupted, turnComplete}, "reply: (cancelled true, error <nil>) caller: "},
 		"no reply": {
 			[]string{`{"serverContent":{"turnComplete":true,"turnCompleteReason":"RESPONSE_REJECTED"}}`},
-			"reply: (cancelled false, error the model ended its turn with no reply (RESPONSE_REJECTED)) caller: ",
+			"reply: " + whole + " RESPONSE_REJECTED caller: ",
 		},
+		"nothing to say":                 {[]string{turnComplete}, "reply: " + whole + " silent caller: "},
+		"waiting for more":               {[]string{`{"serverContent":{"waitingForInput":true}}`}, "reply: " + whole + " silent caller: "},
+		"cut short":                      {[]string{soundMessage, blocked}, "reply: " + whole + " GENERATED_AUDIO_SAFETY caller: "},
+		"cut short after its sound":      {[]string{soundMessage, generated, blocked}, "reply: " + whole + " GENERATED_AUDIO_SAFETY caller: "},
+		"more after a pause for thought": {[]string{soundMessage, inProgress, wordsMessage, soundMessage, turnComplete}, "reply: Hi. " + whole + " caller: "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newReplay(t)

@@ -8,44 +8,51 @@ package gemini
 import (
 	"cmp"
 	"net/http"
-	"strings"
 
 	"github.com/callengine/callengine/llm"
 )
 
-const (
-	defaultURL   = "wss://generativelanguage.googleapis.com" + livePath
-	livePath     = "/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent"
-	defaultModel = "gemini-3.8-live"
-)
-
 // Config says where a model is and how to reach it.
 type Config struct {
-	// URL is a wss:// or ws:// address. One with no path is given Google's path.
-	// The default is Google's.
+	// URL is a wss:// or ws:// address. One with no path is given the Developer
+	// API's or, for a host or a model of Vertex AI, that one's. The default is the
+	// Developer API.
 	URL string
 	// Model is a model's name. The default is gemini-3.8-live.
 	Model string
 	// APIKey may be empty for a server that wants none.
 	APIKey string
+	// APIKeyFile holds the key in place of APIKey. It is read for each
+	// connection, so that a token can be renewed.
+	APIKeyFile string
+	// Bearer sends the key as a bearer token, as Vertex AI wants an access token.
+	Bearer bool
+	// Extra may be nil.
+	Extra *Extra
 	// HTTPClient makes the connections. The default is [http.DefaultClient].
 	HTTPClient *http.Client
 }
 
+// Extra is what is passed on to the server as it is. It must not change later.
+type Extra struct {
+	// Header goes with each connection. Its values are kept out of errors.
+	Header http.Header
+	// Options are JSON values, merged into each session's setup.
+	Options map[string]any
+}
+
+func (c Config) extra() Extra { return *cmp.Or(c.Extra, &Extra{}) }
+
 // Model makes Live sessions. It is safe for concurrent use.
 type Model struct {
 	endpoint endpoint
-	name     string
+	options  *object // a pointer, so that models can be compared
 }
 
 // New returns a model. What is wrong with the config is reported by each session,
 // as [llm.Lost].
 func New(config Config) *Model {
-	name := cmp.Or(strings.TrimSpace(config.Model), defaultModel)
-	if !strings.Contains(name, "/") {
-		name = "models/" + name
-	}
-	return &Model{endpoint: newEndpoint(config), name: name}
+	return &Model{endpoint: newEndpoint(config), options: new(camelKeys(config.extra().Options))}
 }
 
 // Open starts a session.

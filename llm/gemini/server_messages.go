@@ -17,13 +17,44 @@ type serverMessage struct {
 	ToolCall              struct{ FunctionCalls []functionCall }
 	ToolCallCancellation  struct{ IDs []string }
 	UsageMetadata         usageMetadata
+	Error                 *serverError
+}
+
+// serverError is Google's usual one, in a message or in the answer to a dial.
+type serverError struct {
+	Message, Status string
+	Details         []struct{ RetryDelay string }
+}
+
+func (e *serverError) Error() string { return "the Gemini server sent an error: " + e.words() }
+
+func (e *serverError) words() string {
+	words := fmt.Sprintf("%.40s %.400q", e.Status, e.Message)
+	for _, detail := range e.Details {
+		if detail.RetryDelay != "" {
+			words += fmt.Sprintf("; retry in %.20s", detail.RetryDelay)
+		}
+	}
+	return strings.TrimSpace(words)
 }
 
 type serverContent struct {
 	ModelTurn                                     struct{ Parts []struct{ InlineData blob } }
 	InputTranscription, OutputTranscription       transcription
 	Interrupted, GenerationComplete, TurnComplete bool
-	TurnCompleteReason                            string
+	WaitingForInput                               bool
+	TurnCompleteReason, InteractionStatus         string
+}
+
+// goesOn reports that more of the reply may follow this turnComplete.
+func (c *serverContent) goesOn() bool { return c.InteractionStatus == "IN_PROGRESS" }
+
+// cutShort is why the turn ended, unless it ended as the model chose.
+func (c *serverContent) cutShort() string {
+	if reason := c.TurnCompleteReason; reason != "NEED_MORE_INPUT" && reason != "TURN_COMPLETE_REASON_UNSPECIFIED" {
+		return fmt.Sprintf("%.80s", reason)
+	}
+	return ""
 }
 
 type transcription struct {
@@ -54,6 +85,11 @@ func (b blob) format() (audio.Format, error) {
 type usageMetadata struct {
 	PromptTokenCount, CachedContentTokenCount, ResponseTokenCount, ThoughtsTokenCount int
 	PromptTokensDetails, ResponseTokensDetails                                        tokenDetails
+	ToolUsePromptTokenCount                                                           int
+
+	// Vertex AI's names for the response's.
+	CandidatesTokenCount    int
+	CandidatesTokensDetails tokenDetails
 }
 
 type tokenDetails []struct {
@@ -71,9 +107,9 @@ func (d tokenDetails) audio() (count int) {
 }
 
 func (u usageMetadata) addTo(sum *llm.Usage) {
-	sum.InputTokens += u.PromptTokenCount
-	sum.OutputTokens += u.ResponseTokenCount + u.ThoughtsTokenCount
+	sum.InputTokens += u.PromptTokenCount + u.ToolUsePromptTokenCount
+	sum.OutputTokens += max(u.ResponseTokenCount, u.CandidatesTokenCount) + u.ThoughtsTokenCount
 	sum.CachedTokens += u.CachedContentTokenCount
 	sum.InputAudioTokens += u.PromptTokensDetails.audio()
-	sum.OutputAudioTokens += u.ResponseTokensDetails.audio()
+	sum.OutputAudioTokens += max(u.ResponseTokensDetails.audio(), u.CandidatesTokensDetails.audio())
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/callengine/callengine/internal/model/mailbox"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -29,9 +30,8 @@ type step func(*conversation)
 // of those calls, so a new history costs nothing, and a new setup one more dial.
 type session struct {
 	model *Model
-	out   func(llm.Event)
-	ctx   context.Context // ends at Close
-	close context.CancelFunc
+	box   *mailbox.Mailbox
+	ctx   context.Context // ends with Close or Lost
 	wake  chan struct{}
 
 	mu       sync.Mutex
@@ -42,7 +42,7 @@ type session struct {
 	overflow bool
 
 	// The rest belongs to run.
-	socket       *socket
+	link         *link
 	setup        llm.Setup
 	wanted, sent []byte // setup messages
 	connected    bool   // on any socket
@@ -52,9 +52,8 @@ type session struct {
 }
 
 func newSession(model *Model, emit func(llm.Event)) *session {
-	s := &session{model: model, out: emit, wake: make(chan struct{}, 1)}
-	s.ctx, s.close = context.WithCancel(context.Background())
-	return s
+	box := mailbox.New(emit)
+	return &session{model: model, box: box, ctx: box.Context(), wake: make(chan struct{}, 1)}
 }
 
 func (s *session) Prepare(setup llm.Setup) {
@@ -92,7 +91,7 @@ func (s *session) Forget(string)             {}
 func (s *session) Retract()                  { s.Cancel() }
 func (s *session) Cancel()                   { s.queue(0, false, (*conversation).cancel) }
 func (s *session) Cut(string, time.Duration) {}
-func (s *session) Close()                    { s.close() }
+func (s *session) Close()                    { s.box.Close() }
 
 func (s *session) queue(size int, begins bool, next step) {
 	s.change(func() {
@@ -114,15 +113,11 @@ func (s *session) change(do func()) {
 	}
 }
 
-func (s *session) emit(event llm.Event) {
-	if s.ctx.Err() == nil {
-		s.out(event)
-	}
-}
+func (s *session) emit(event llm.Event) { s.box.Queue(event) }
 
 func (s *session) run() {
-	defer s.close()
-	s.socket = s.model.endpoint.open(s.ctx)
+	defer s.box.Flush()
+	s.link = s.model.endpoint.open(s.ctx)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
@@ -132,15 +127,14 @@ func (s *session) run() {
 			return
 		case <-s.wake:
 		case <-alarm.C:
-		case n := <-s.socket.news:
+		case n := <-s.link.news:
 			err = s.take(n)
 		}
 		if err == nil {
 			err = s.advance()
 		}
 		if err != nil {
-			s.socket.close()
-			s.emit(llm.Lost{Err: err})
+			s.lose(s.model.endpoint.explain(err))
 			return
 		}
 		if s.conversation != nil {
@@ -148,7 +142,16 @@ func (s *session) run() {
 				alarm.Reset(time.Until(next))
 			}
 		}
+		s.box.Flush()
 	}
+}
+
+// lose reports a full context for the reply that met it, too.
+func (s *session) lose(err error) {
+	if s.conversation != nil && errors.Is(err, llm.ErrContextFull) {
+		s.conversation.fail(err)
+	}
+	s.emit(llm.Lost{Err: err})
 }
 
 func (s *session) take(n news) error {
@@ -156,16 +159,13 @@ func (s *session) take(n news) error {
 		return n.err
 	}
 	if n.opened != nil {
-		if s.socket.conn = n.opened; !s.connected {
+		if s.link.socket = n.opened; !s.connected {
 			s.connected = true
 			s.emit(llm.Connected{})
 		}
 		return nil
 	}
-	var m serverMessage
-	if err := json.Unmarshal(n.message, &m); err != nil {
-		return fmt.Errorf("the Gemini server sent a message that does not parse: %w", err)
-	}
+	m := n.message
 	s.accepted = s.accepted || m.SetupComplete != nil && s.sent != nil
 	if m.GoAway != nil {
 		s.emit(llm.Expiring{})
@@ -173,7 +173,7 @@ func (s *session) take(n news) error {
 	if s.conversation == nil {
 		return nil
 	}
-	return s.conversation.receive(&m)
+	return s.conversation.receive(m)
 }
 
 func (s *session) advance() (err error) {
@@ -186,17 +186,17 @@ func (s *session) advance() (err error) {
 	}
 	if prepared != nil {
 		s.setup, s.owesReady = *prepared, true
-		if s.wanted, err = setupMessage(s.model.name, s.setup); err != nil {
-			return permanent(fmt.Errorf("a tool's parameters are not JSON: %w", err))
+		if s.wanted, err = s.model.setupMessage(s.setup); err != nil {
+			return permanent(fmt.Errorf("a tool's parameters or the options are not JSON: %w", err))
 		}
 		if s.sent != nil && !bytes.Equal(s.sent, s.wanted) {
-			s.socket.close()
-			s.socket, s.sent, s.accepted = s.model.endpoint.open(s.ctx), nil, false
+			s.link.close()
+			s.link, s.sent, s.accepted = s.model.endpoint.open(s.ctx), nil, false
 		}
 	}
-	if s.sent == nil && s.wanted != nil && s.socket.conn != nil {
+	if s.sent == nil && s.wanted != nil && s.link.socket != nil {
 		s.sent = s.wanted
-		s.socket.write(s.sent)
+		s.link.socket.Send(s.sent)
 	}
 	if !s.accepted {
 		return nil
@@ -209,7 +209,8 @@ func (s *session) advance() (err error) {
 		if s.conversation == nil {
 			s.send(historyMessage(s.setup.History, s.setup.Retry))
 			s.conversation, s.setup = newConversation(s.setup, s.send, s.emit), llm.Setup{}
-			if s.model.endpoint.url != defaultURL { // Google heeds the signals, and would bill the silence
+			s.conversation.thinksAside = s.model.thinksAside()
+			if !s.model.endpoint.google { // Google heeds the signals, and would bill the silence
 				s.conversation.padding = turnPadding
 			}
 		}
@@ -230,5 +231,5 @@ func (s *session) takeSteps() (steps []step) {
 
 func (s *session) send(message object) {
 	data, _ := json.Marshal(message) // strings, bytes and valid JSON cannot fail
-	s.socket.write(data)
+	s.link.socket.Send(data)
 }

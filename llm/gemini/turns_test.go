@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/model/socket"
 	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/sound/vad"
 	"github.com/callengine/callengine/internal/testkit/sessiontest"
@@ -25,7 +26,7 @@ func selfDetecting(quiet time.Duration) http.HandlerFunc {
 				_ = conn.Write(r.Context(), websocket.MessageText, []byte(message))
 			}
 		}
-		conn.SetReadLimit(maxMessage)
+		conn.SetReadLimit(socket.MaxMessage)
 		send(`{"setupComplete":{}}`)
 		detector, size := vad.New(inputFormat, vad.Config{Hangover: quiet}), inputFormat.FrameSize()
 		var sound []byte

@@ -18,6 +18,7 @@ type toolCall struct {
 	id       string // ours, since Gemini's may be missing
 	origin   functionCall
 	response object // nil until it is answered
+	unseen   bool   // Gemini has withdrawn it, and not been told that it runs
 	blocking bool   // Gemini waits for it; otherwise the result goes as a note
 }
 
@@ -79,7 +80,9 @@ func (u *untold) refuse(id string) {
 // model must learn what came of it, or it would call it again.
 func (u *untold) withdraw(ids []string) {
 	for _, call := range u.calls {
-		call.blocking = call.blocking && !slices.Contains(ids, call.origin.ID)
+		if call.blocking && slices.Contains(ids, call.origin.ID) {
+			call.blocking, call.unseen = false, true
+		}
 	}
 }
 
@@ -94,11 +97,18 @@ func (u *untold) take(opening bool) object {
 			if last = call.response; last == nil {
 				last = object{"status": "No result yet. If the tool ran, its result will follow in a note."}
 			}
-			responses = append(responses, object{"id": call.origin.ID, "name": call.origin.Name, "response": last})
+			response := object{"name": call.origin.Name, "response": last}
+			if call.origin.ID != "" { // Vertex AI's older models give none, and take none
+				response["id"] = call.origin.ID
+			}
+			responses = append(responses, response)
 			call.blocking = false
 		} else if call.response != nil {
 			result, _ := json.Marshal(call.response)
 			late = append(late, noteLabel+"Your call of the tool "+strconv.Quote(call.origin.Name)+" came to this:\n"+quote.Block(string(result)))
+		} else if call.unseen {
+			call.unseen = false
+			late = append(late, noteLabel+"Your call of the tool "+strconv.Quote(call.origin.Name)+" is still running. Do not call it again.")
 		}
 		return call.response != nil
 	})

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +39,7 @@ func newEndpoint(config Config) *endpoint {
 	u.RawQuery = query.Encode()
 	e.url = u
 
-	azure := isAzure(u.Hostname())
+	azure := access.IsAzure(u.Hostname())
 	if e.credentials.Empty() && (azure || u.Hostname() == "api.openai.com" || u.Hostname() == "api.x.ai") {
 		e.err = permanent(fmt.Errorf("%s needs an API key, and none is set", u.Host))
 	}
@@ -52,12 +51,6 @@ func newEndpoint(config Config) *endpoint {
 		e.keyHeaders = append(e.keyHeaders, "Authorization")
 	}
 	return e
-}
-
-func isAzure(host string) bool {
-	return slices.ContainsFunc([]string{".azure.com", ".azure.us", ".azure.cn"}, func(domain string) bool {
-		return strings.HasSuffix(strings.ToLower(host), domain)
-	})
 }
 
 // dial connects. The context bounds the handshake alone.

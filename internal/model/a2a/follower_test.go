@@ -11,7 +11,6 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/model/a2a"
 	"github.com/callengine/callengine/internal/sim/memnet"
-	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
 	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
@@ -24,10 +23,8 @@ func TestTheEnginesTurnsAreSentOnlyForRespond(t *testing.T) {
 		defer network.Close()
 		network.Serve("claims", agent.handler())
 		network.Serve("cascade", scriptedchat.New(scriptedchat.Options{
-			Chat: func(chat.ChatCompletionRequest) scriptedchat.Reply { return scriptedchat.Reply{Text: "Read out."} },
-			Transcribe: func(sound []byte, _ string) string {
-				return scripted.ToneText(scripted.Context{Config: scripted.Config{Input: scriptedchat.Format}}, sound)
-			},
+			Chat:       func(chat.ChatCompletionRequest) scriptedchat.Reply { return scriptedchat.Reply{Text: "Read out."} },
+			Transcribe: scriptedchat.ToneText,
 		}))
 		config := cascade.Config{HTTPClient: network.Client()}
 		config.STT.URL, config.STT.Model = "http://cascade/v1", "m"

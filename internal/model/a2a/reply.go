@@ -34,7 +34,7 @@ func (s *session) step() {
 	if t.broken != nil {
 		s.post(llm.Lost{Err: fmt.Errorf("%w (%w)", t.broken, llm.ErrPermanent)})
 	}
-	if s.lost || t.client == nil {
+	if s.ctx.Err() != nil || t.client == nil {
 		return
 	}
 	if s.earsReady {

@@ -2,23 +2,20 @@ package a2a
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"time"
 
+	"github.com/callengine/callengine/internal/model/mailbox"
 	"github.com/callengine/callengine/llm"
 )
 
 const (
-	maxWaitingEvents = 8192 // more than the longest utterance makes
 	// cancelWindow lets the engine cancel a reply before the caller's words are
 	// sent. It does so when they are meant for the next agent.
 	cancelWindow = 40 * time.Millisecond
 
 	earsInstructions = "You only listen. Whatever you hear, reply with the single word: ok."
 )
-
-var errNotTaken = errors.New("the session's events are not being taken")
 
 // session is a remote agent as the engine sees it. Its methods and the lender's
 // events only note what has happened, under the task's lock; step acts on it.
@@ -27,9 +24,8 @@ type session struct {
 	ears   llm.Session
 	task   *task
 	leave  func()
-	events chan llm.Event
-	ctx    context.Context // ends with Close
-	end    context.CancelFunc
+	box    *mailbox.Mailbox
+	ctx    context.Context // ends with Close or Lost
 
 	setup          llm.Setup
 	inbox          inbox
@@ -37,7 +33,6 @@ type session struct {
 	lastTurn       string // the ID of the latest Commit
 	earsReady      bool   // and the engine has not been told
 	ready, begun   bool
-	lost           bool
 	callerSpeaking bool
 	owed           bool // a reply should start
 	held           bool // the engine has cancelled a reply, and asked for none since
@@ -56,35 +51,16 @@ type session struct {
 }
 
 func newSession(m *model, ears llm.Session, remote *llm.Remote, emit func(llm.Event)) *session {
+	box := mailbox.New(emit)
 	s := &session{
-		lender: m.Model, ears: ears, events: make(chan llm.Event, maxWaitingEvents),
+		lender: m.Model, ears: ears, box: box, ctx: box.Context(),
 		inbox: inbox{awaited: map[string]time.Time{}, early: map[string]string{}},
 	}
-	s.ctx, s.end = context.WithCancel(context.Background())
 	s.leave = m.client.join(remote, s)
-	go func() {
-		for {
-			select {
-			case event := <-s.events:
-				emit(event)
-			case <-s.ctx.Done():
-				return
-			}
-		}
-	}()
 	return s
 }
 
-func (s *session) post(event llm.Event) {
-	if s.lost {
-		return
-	}
-	if len(s.events) == maxWaitingEvents-1 {
-		event = llm.Lost{Err: errNotTaken}
-	}
-	_, s.lost = event.(llm.Lost)
-	s.events <- event
-}
+func (s *session) post(event llm.Event) { s.box.Post(event) }
 
 func (s *session) newID(prefix string) string {
 	s.lastID++
@@ -187,8 +163,7 @@ func (s *session) Cut(string, time.Duration) { s.task.update(func() { s.interrup
 
 func (s *session) Close() {
 	s.task.update(func() {
-		s.lost = true
-		s.end()
+		s.box.Close()
 		if s.alarm != nil {
 			s.alarm.Stop()
 		}

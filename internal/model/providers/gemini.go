@@ -7,8 +7,11 @@ import (
 )
 
 func (p *Pool) gemini(model *agents.Model) (maker, []error) {
-	key, _, problems := p.credentials(model.URL, model.APIKeyEnv, model.Access)
+	key, header, problems := p.credentials(model.URL, model.APIKeyEnv, model.Access)
 	return func(func(*agents.Model) llm.Model) llm.Model {
-		return gemini.New(gemini.Config{URL: model.URL, Model: model.Model, APIKey: key})
+		return gemini.New(gemini.Config{
+			URL: model.URL, Model: model.Model, APIKey: key, APIKeyFile: model.APIKeyFile, Bearer: model.Bearer,
+			Extra: &gemini.Extra{Header: header, Options: model.Options()},
+		})
 	}, problems
 }

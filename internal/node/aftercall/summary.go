@@ -1,17 +1,17 @@
 package aftercall
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/sashabaranov/go-openai"
-
+	"github.com/callengine/callengine/internal/model/access"
+	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
@@ -21,7 +21,7 @@ const (
 	summaryTimeout    = 2 * time.Minute
 	maxSummary        = 2 << 10  // bytes
 	maxSummedUp       = 48 << 10 // bytes of a call's latest words
-	maxChatReply      = 1 << 20
+	shortestEcho      = 5        // bytes; "No." is in any refusal
 
 	summaryInstructions = "Sum up this finished phone call for the agent who takes the same caller's next one: what they wanted, " +
 		"what was done or promised, and what is still open. Keep names, numbers and dates exact. " +
@@ -48,48 +48,50 @@ func (a *attempt) sumUp(ctx context.Context) (done bool, err error) {
 	return true, nil
 }
 
-// chat gives errors that quote neither the URL nor the server, which may echo the key or the call.
+// thought is the reasoning that some servers leave in the text.
+var thought = regexp.MustCompile(`(?s)^.*</think>|<think>.*`)
+
 func (a *attempt) chat(ctx context.Context, said []llm.Item) (summary string, status int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
 	defer cancel()
 	stage := a.team.Summaries
-	config := openai.DefaultConfig(strings.TrimSpace(a.Getenv(stage.APIKeyEnv)))
-	config.BaseURL, config.HTTPClient = cmp.Or(stage.URL, config.BaseURL), confinedClient{*cmp.Or(a.HTTPClient, http.DefaultClient)}
-	response, err := openai.NewClientWithConfig(config).CreateChatCompletion(ctx, openai.ChatCompletionRequest{
-		Model: stage.Model,
-		Messages: []openai.ChatCompletionMessage{
-			{Role: openai.ChatMessageRoleSystem, Content: summaryInstructions},
-			{Role: openai.ChatMessageRoleUser, Content: quote.Conversation(said)},
-		},
-	})
-	if refused, ok := errors.AsType[*openai.APIError](err); ok {
-		status = refused.HTTPStatusCode
-	}
-	if refused, ok := errors.AsType[*openai.RequestError](err); ok {
-		status = refused.HTTPStatusCode
-	}
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
-	switch {
-	case status != 0:
-		return "", status, fmt.Errorf("the chat server answered with the status %d", status)
-	case err != nil:
+	header, err := stage.Headers.Fill(a.Getenv)
+	if err != nil {
 		return "", 0, err
-	case len(response.Choices) == 0 || strings.TrimSpace(response.Choices[0].Message.Content) == "":
+	}
+	server := &compat.Server{
+		Name: "summaries", URL: stage.URL, Model: stage.Model, HTTPClient: a.HTTPClient,
+		Credentials: access.New(a.Getenv(stage.APIKeyEnv), stage.APIKeyFile, header), Bearer: stage.Bearer, Options: stage.Options(),
+	}
+	request := compat.ChatRequest{Whole: true, Messages: []compat.Message{
+		{Role: "system", Content: summaryInstructions}, {Role: "user", Content: quote.Conversation(said)},
+	}}
+	var text strings.Builder
+	_, err = server.Chat(ctx, request, func(piece compat.Piece) error {
+		text.WriteString(piece.Text)
+		return nil
+	})
+	summary, status = strings.TrimSpace(thought.ReplaceAllString(text.String(), "")), compat.StatusOf(err)
+	switch {
+	case err != nil && echoes(err.Error(), said):
+		return "", status, fmt.Errorf("the chat server answered with the status %d, and quoted the call", status)
+	case err != nil:
+		return "", status, err
+	case summary == "":
 		return "", http.StatusOK, errors.New("the model's answer was empty")
 	}
-	return strings.TrimSpace(response.Choices[0].Message.Content), http.StatusOK, nil
+	return summary, http.StatusOK, nil
 }
 
-// confinedClient follows no redirect, and bounds the reply.
-type confinedClient struct{ client http.Client }
-
-func (c confinedClient) Do(request *http.Request) (*http.Response, error) {
-	c.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response, err := c.client.Do(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxChatReply)
-	}
-	return response, err
+// echoes reports whether a refusal, which goes to the log, has three of the call's words in a row.
+func echoes(refusal string, said []llm.Item) bool {
+	return slices.ContainsFunc(said, func(item llm.Item) bool {
+		words := strings.Fields(item.Text)
+		for i := range max(1, len(words)-2) {
+			if run := strings.Join(words[i:min(i+3, len(words))], " "); len(run) >= shortestEcho && strings.Contains(refusal, run) {
+				return true
+			}
+		}
+		return false
+	})
 }

@@ -56,7 +56,12 @@ type setup struct {
 	Model            string
 	GenerationConfig struct {
 		ResponseModalities []string
-		SpeechConfig       struct {
+		Temperature        float64
+		ThinkingConfig     *struct {
+			ThinkingLevel  string
+			ThinkingBudget *int
+		}
+		SpeechConfig struct {
 			VoiceConfig struct{ PrebuiltVoiceConfig struct{ VoiceName string } }
 		}
 	}
@@ -64,7 +69,8 @@ type setup struct {
 	Tools             []struct {
 		FunctionDeclarations []struct {
 			Name, Description, Behavior string
-			ParametersJSONSchema        object
+			Parameters                  *schema
+			ParametersJSONSchema        object // taken, and then ignored
 		}
 	}
 	InputAudioTranscription, OutputAudioTranscription *struct{}
@@ -84,6 +90,9 @@ func parse(data []byte) (m clientMessage, err error) {
 	return m, decoder.Decode(&m)
 }
 
+func thinksAside(model string) bool { return strings.Contains(model, "extended-thinking") }
+func isVertex(model string) bool    { return strings.Contains(model, "publishers/") }
+
 var toolName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.:-]{0,127}$`)
 
 func (s *setup) config() (scripted.Config, error) {
@@ -91,9 +100,15 @@ func (s *setup) config() (scripted.Config, error) {
 		Model: s.Model, Voice: s.GenerationConfig.SpeechConfig.VoiceConfig.PrebuiltVoiceConfig.VoiceName,
 		Instructions: s.SystemInstruction.text(), ToolChoice: "auto", Input: audio.PCM16, Output: audio.PCM24,
 	}
+	behavior, thinking := "BLOCKING", s.GenerationConfig.ThinkingConfig
+	if thinksAside(s.Model) {
+		behavior = "NON_BLOCKING"
+	}
 	switch {
-	case !strings.HasPrefix(s.Model, "models/"):
-		return config, errors.New("a model's name starts with models/")
+	case !strings.HasPrefix(s.Model, "models/") && !isVertex(s.Model):
+		return config, errors.New("a model's name starts with models/, or holds publishers/")
+	case thinksAside(s.Model) && (thinking == nil || (thinking.ThinkingLevel == "") == (thinking.ThinkingBudget == nil)):
+		return config, errors.New("this model wants a thinking level or a budget, and not both")
 	case !slices.Equal(s.GenerationConfig.ResponseModalities, []string{"AUDIO"}):
 		return config, errors.New("replies are audio only")
 	case !s.RealtimeInputConfig.AutomaticActivityDetection.Disabled:
@@ -106,10 +121,14 @@ func (s *setup) config() (scripted.Config, error) {
 			return config, errors.New("a tool is empty")
 		}
 		for _, f := range tool.FunctionDeclarations {
-			if !toolName.MatchString(f.Name) || config.HasTool(f.Name) || f.Behavior != "BLOCKING" {
-				return config, fmt.Errorf("the function %.40q is misnamed, repeated or not blocking", f.Name)
+			if !toolName.MatchString(f.Name) || config.HasTool(f.Name) || f.Behavior != behavior {
+				return config, fmt.Errorf("the function %.40q is misnamed, repeated or not %s", f.Name, behavior)
 			}
-			config.Tools = append(config.Tools, scripted.Tool{Name: f.Name, Description: f.Description, Parameters: f.ParametersJSONSchema})
+			parameters, err := f.Parameters.asJSONSchema()
+			if err != nil {
+				return config, fmt.Errorf("the parameters of %.40q: %w", f.Name, err)
+			}
+			config.Tools = append(config.Tools, scripted.Tool{Name: f.Name, Description: f.Description, Parameters: parameters})
 		}
 	}
 	return config, nil

@@ -1,6 +1,7 @@
 // Package geminitest is a server of the Gemini Live protocol that follows a
 // [scripted.Script]. Like the service, it closes the socket on a client's mistake.
-// It takes only clients that signal the caller's activity themselves.
+// It takes only clients that signal the caller's activity themselves. It has the
+// habits of Vertex AI, or of an extended-thinking model, if the model's name says so.
 //
 // It waits only on channels and timers, so over memnet it runs in the virtual
 // time of testing/synctest.
@@ -120,6 +121,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(32 << 20)
-	keyOK := s.options.Key == "" || r.Header.Get("x-goog-api-key") == s.options.Key
+	keyOK := s.options.Key == "" || r.Header.Get("x-goog-api-key") == s.options.Key || r.Header.Get("Authorization") == "Bearer "+s.options.Key
 	(&session{server: s, conn: conn, keyOK: keyOK, known: scripted.Context{Session: number}}).run(live)
 }

@@ -198,7 +198,11 @@ func (s *session) takeResults(responses []functionResponse) error {
 			text, _ := json.Marshal(r.Response)
 			s.learn(scripted.Item{Kind: scripted.ToolResult, CallID: r.ID, Name: r.Name, Text: string(text), FromClient: true})
 			if s.awaited = slices.Delete(s.awaited, at, at+1); len(s.awaited) == 0 {
-				s.turn = nil // it goes on, with no turnComplete between
+				if isVertex(s.known.Model) { // the call's turn ends first
+					s.sendContent(object{"generationComplete": true})
+					s.completeTurn()
+				}
+				s.turn = nil // elsewhere it goes on, with no turnComplete between
 				s.startTurn()
 			}
 		}

@@ -47,9 +47,13 @@ func (s *session) interrupt() {
 
 func (s *session) completeTurn() {
 	s.turn = nil
+	output := "responseTokenCount"
+	if isVertex(s.known.Model) {
+		output = "candidatesTokenCount"
+	}
 	s.send(object{
 		"serverContent": object{"turnComplete": true},
-		"usageMetadata": object{"promptTokenCount": InputTokens, "responseTokenCount": OutputTokens},
+		"usageMetadata": object{"promptTokenCount": InputTokens, output: OutputTokens},
 	})
 }
 
@@ -72,7 +76,12 @@ func (s *session) startTurn() {
 // play sends the calls together, after the speech.
 func (t *turn) play(reply scripted.Reply) {
 	var calls []scripted.Part
-	for _, part := range reply.Parts {
+	for i, part := range reply.Parts {
+		if i > 0 && thinksAside(t.known.Model) { // each part is a turn of its own
+			t.then(func() { t.sendContent(object{"generationComplete": true}) })
+			t.at = max(t.at, t.played)
+			t.then(func() { t.sendContent(object{"turnComplete": true, "interactionStatus": "IN_PROGRESS"}) })
+		}
 		if t.at += part.Delay; part.Tool != "" {
 			calls = append(calls, part)
 		} else {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
 )
 
@@ -36,13 +38,19 @@ type Options struct {
 	Chat       func(openai.ChatCompletionRequest) Reply
 }
 
+// ToneText transcribes as [scripted.ToneText] does.
+func ToneText(sound []byte, _ string) string {
+	return scripted.ToneText(scripted.Context{Config: scripted.Config{Input: Format}}, sound)
+}
+
 // Reply is text, then tool calls.
 type Reply struct {
-	Text   string
-	Tone   int           // of the text when it is spoken; by default the voice's
-	Length time.Duration // of all the text when it is spoken
-	Calls  []openai.FunctionCall
-	Fail   bool // with HTTP 500
+	Text         string
+	Tone         int           // of the text when it is spoken; by default the voice's
+	Length       time.Duration // of all the text when it is spoken
+	Calls        []openai.FunctionCall
+	Fail         bool   // with HTTP 500
+	FinishReason string // in place of the usual one
 }
 
 // Server serves the routes under /v1.
@@ -121,11 +129,12 @@ func (s *Server) transcribe(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	var request openai.ChatCompletionRequest
-	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || !request.Stream || request.Model == "" {
+	body, _ := io.ReadAll(r.Body) // a part of it does not parse
+	if err := json.Unmarshal(body, &request); err != nil || !request.Stream || request.Model == "" {
 		refuse(w, http.StatusBadRequest, "want a streamed request with a model")
 		return
 	}
-	if err := checkOrder(request.Messages); err != nil {
+	if err := cmp.Or(checkOrder(request.Messages), checkThoughts(body)); err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
@@ -140,33 +149,10 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, chunk := range chunks(reply, len(request.Messages)) {
 		data, _ := json.Marshal(chunk)
-		send(w, fmt.Appendf(nil, "data: %s\n\n", data))
+		send(w, fmt.Appendf(nil, ": working\n\ndata: %s\n\n", data))
 		s.wait(r, tokenTime)
 	}
 	send(w, []byte("data: [DONE]\n\n"))
-}
-
-// chunks counts a token for each message in, and for each chunk out.
-func chunks(reply Reply, messages int) (all []openai.ChatCompletionStreamResponse) {
-	add := func(delta openai.ChatCompletionStreamChoiceDelta, finish openai.FinishReason) {
-		all = append(all, openai.ChatCompletionStreamResponse{Choices: []openai.ChatCompletionStreamChoice{{Delta: delta, FinishReason: finish}}})
-	}
-	for word := range strings.SplitAfterSeq(reply.Text, " ") {
-		add(openai.ChatCompletionStreamChoiceDelta{Content: word}, "")
-	}
-	finish := openai.FinishReasonStop
-	for i, call := range reply.Calls {
-		finish = openai.FinishReasonToolCalls
-		pieces := []openai.ToolCall{{Index: &i, ID: fmt.Sprint("call_", i), Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name}}}
-		for piece := range slices.Chunk([]rune(call.Arguments), 8) {
-			pieces = append(pieces, openai.ToolCall{Index: &i, Function: openai.FunctionCall{Arguments: string(piece)}})
-		}
-		for _, piece := range pieces {
-			add(openai.ChatCompletionStreamChoiceDelta{ToolCalls: []openai.ToolCall{piece}}, "")
-		}
-	}
-	add(openai.ChatCompletionStreamChoiceDelta{}, finish)
-	return append(all, openai.ChatCompletionStreamResponse{Usage: &openai.Usage{PromptTokens: messages, CompletionTokens: len(all)}})
 }
 
 func (s *Server) speak(w http.ResponseWriter, r *http.Request) {
