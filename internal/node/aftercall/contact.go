@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -41,9 +42,11 @@ func numberOf(written string) string {
 }
 
 func contactOf(record store.Record) string {
-	var started struct{ Contact string }
-	if len(record.Events) > 0 && record.Events[0].Type == "call.started" {
-		started = decode[struct{ Contact string }](record.Events[0].Payload)
+	if len(record.Events) > 0 {
+		first, _ := record.Events[0].Decode() // what cannot be read names no contact
+		if started, ok := first.(*event.CallStarted); ok {
+			return identify(started.Contact, record.From)
+		}
 	}
-	return identify(started.Contact, record.From)
+	return identify("", record.From)
 }

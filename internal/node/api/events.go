@@ -16,6 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -157,7 +158,7 @@ func (s *stream) send(entry store.Entry) error {
 	if err := s.out.write(entry.ID, text); err != nil {
 		return err
 	}
-	if s.filter.SessionID != "" && entry.Event.Type == "call.ended" {
+	if s.filter.SessionID != "" && entry.Event.Type == (event.CallEnded{}).EventType() {
 		return errEnough
 	}
 	return nil

@@ -103,7 +103,7 @@ func TestFormat1Opens(t *testing.T) {
 			SessionID: "ended", Status: StatusEnded, Reason: "caller_hangup", Agent: "Billing", Channel: "sip",
 			From: "+15550100", To: "+15550199", StartedAt: time.Date(2026, 1, 1, 0, 0, 0, 1e6, time.UTC), DurationMS: 1500, Handoffs: 1,
 		})
-		equal(t, "userdata", got.Userdata, map[string]any{"card": masked, "name": "Ada"})
+		equal(t, "userdata", got.Userdata, map[string]any{"card": "[masked]", "name": "Ada"})
 		equal(t, "fields", got.Fields, map[string]any{"policy": "AB1"})
 		equal(t, "transcript", got.Transcript, []Message{{Role: "user", Text: "hello", Position: 1}})
 		listed, _ := ids(t, r, Query{})

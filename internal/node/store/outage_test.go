@@ -180,7 +180,7 @@ func TestRedisComesBackEmpty(t *testing.T) {
 		return len(listed) == 1
 	})
 	flush(t, r)
-	equal(t, "userdata", record(t, r, "a").Userdata, map[string]any{"card": masked, "name": "Ada"})
+	equal(t, "userdata", record(t, r, "a").Userdata, map[string]any{"card": "[masked]", "name": "Ada"})
 }
 
 func TestRedisOutOfMemory(t *testing.T) {

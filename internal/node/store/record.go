@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 )
 
 // The values of [Summary.Status].
@@ -19,14 +20,12 @@ const (
 )
 
 // The events that a record is derived from.
-const (
-	typeStarted = "call.started"
-	typeHandoff = "agent.handoff"
-	typeMessage = "message"
-	typeEnded   = "call.ended"
+var (
+	typeStarted = event.CallStarted{}.EventType()
+	typeHandoff = event.AgentHandoff{}.EventType()
+	typeMessage = event.Message{}.EventType()
+	typeEnded   = event.CallEnded{}.EventType()
 )
-
-const masked = "[masked]"
 
 // Summary is a call as it is listed.
 type Summary struct {
@@ -51,7 +50,7 @@ type Record struct {
 	Events     []call.Event   `json:"events"`
 }
 
-// Message is one thing said on a call.
+// Message is what a record shows of an [event.Message].
 type Message struct {
 	Role          string `json:"role"`
 	Agent         string `json:"agent"`
@@ -63,29 +62,38 @@ type Message struct {
 }
 
 // apply brings the summary up to an event.
-func (s *Summary) apply(event call.Event) {
-	if event.Type != typeStarted && event.Type != typeHandoff && event.Type != typeEnded {
-		return
-	}
-	var p struct {
-		Channel    string  `json:"channel"`
-		Agent      string  `json:"agent"`
-		From       string  `json:"from"`
-		To         string  `json:"to"`
-		ToName     string  `json:"to_name"`
-		Reason     string  `json:"reason"`
-		DurationMS float64 `json:"duration_ms"`
-	}
-	_ = json.Unmarshal(event.Payload, &p) // a field that is missing or of another type stays empty
-	switch event.Type {
+func (s *Summary) apply(e event.Event) {
+	switch e.Type {
 	case typeStarted:
+		p := payloadOf[event.CallStarted](e)
 		s.Channel, s.Agent, s.From, s.To = p.Channel, p.Agent, p.From, p.To
 	case typeHandoff:
-		s.Agent = cmp.Or(p.ToName, s.Agent)
+		s.Agent = cmp.Or(payloadOf[event.AgentHandoff](e).ToName, s.Agent)
 		s.Handoffs++
 	case typeEnded:
-		s.Status, s.Reason, s.DurationMS = StatusEnded, p.Reason, int64(p.DurationMS)
+		p := payloadOf[event.CallEnded](e)
+		s.Status, s.Reason, s.DurationMS = StatusEnded, p.Reason, p.DurationMS
 	}
+}
+
+// payloadOf leaves a field of another type empty, where Decode would refuse the
+// event: one that ends a call must end it.
+func payloadOf[P event.Payload](e event.Event) (p P) {
+	_ = json.Unmarshal(e.Payload, &p)
+	return p
+}
+
+// Transcript is the messages among a call's events, in the order in which they were said.
+func Transcript(events []event.Event) []event.Message {
+	var said []event.Message
+	for _, e := range events {
+		var message event.Message
+		if e.Type == typeMessage && json.Unmarshal(e.Payload, &message) == nil {
+			said = append(said, message)
+		}
+	}
+	slices.SortStableFunc(said, func(a, b event.Message) int { return cmp.Compare(a.Position, b.Position) })
+	return said
 }
 
 // decodeSummary reads a stored summary, and reports whether there was one.
@@ -145,23 +153,23 @@ func (r *Redis) Call(ctx context.Context, id string) (Record, error) {
 	unknown := json.Unmarshal([]byte(meta["sensitive"]), &sensitive) != nil // then any key could be
 	for key := range record.Userdata {
 		if unknown || slices.Contains(sensitive, key) {
-			record.Userdata[key] = masked
+			record.Userdata[key] = event.Masked
 		}
 	}
 	if record.Fields, ok = decodeValue(meta["fields"]).(map[string]any); !ok {
 		record.Fields = map[string]any{}
 	}
 	for _, entry := range decodeEntries(stream.Val()) {
-		if !entry.readable {
-			continue
-		}
-		record.Events = append(record.Events, entry.Event)
-		var message Message
-		if entry.Event.Type == typeMessage && json.Unmarshal(entry.Event.Payload, &message) == nil {
-			record.Transcript = append(record.Transcript, message)
+		if entry.readable {
+			record.Events = append(record.Events, entry.Event)
 		}
 	}
-	slices.SortStableFunc(record.Transcript, func(a, b Message) int { return cmp.Compare(a.Position, b.Position) })
+	for _, m := range Transcript(record.Events) {
+		record.Transcript = append(record.Transcript, Message{
+			Role: string(m.Role), Agent: m.Agent, Text: m.Text, Interrupted: m.Interrupted,
+			Position: m.Position, Untranscribed: m.Untranscribed, Private: m.Private,
+		})
+	}
 	return record, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/llm"
 )
 
 const (
@@ -145,11 +147,11 @@ func (s *sweeper) endLost(ctx context.Context, l listing, silentNode string) err
 		var envelope, ended []byte
 		if exists {
 			seq, _ = strconv.Atoi(meta["seq"])
-			event := lostEvent(summary, seq+1, entries)
-			summary.apply(event)
-			envelope, _ = json.Marshal(event) // both were built from decoded JSON
+			end := lostEvent(summary, seq+1, entries)
+			summary.apply(end)
+			envelope, _ = json.Marshal(end) // both were built from decoded JSON
 			ended, _ = json.Marshal(summary)
-			unshared, expiry = append(unshared, event), time.Now().Add(s.Retention)
+			unshared, expiry = append(unshared, end), time.Now().Add(s.Retention)
 		}
 		taken, err := s.client.Eval(ctx, lostScript, []string{metaKey(id), eventsKey(id), userdataKey(id), fenceKey(id)},
 			meta["written"], seq+1, ended, envelope, s.Retention.Milliseconds(), fenceTTL.Milliseconds()).Bool()
@@ -160,9 +162,9 @@ func (s *sweeper) endLost(ctx context.Context, l listing, silentNode string) err
 	}
 
 	pipe := s.client.Pipeline()
-	for _, event := range unshared {
-		envelope, _ := json.Marshal(event)
-		s.addShared(ctx, pipe, event.Type, envelope)
+	for _, e := range unshared {
+		envelope, _ := json.Marshal(e)
+		s.addShared(ctx, pipe, e.Type, envelope)
 	}
 	if err := exec(ctx, pipe); err != nil {
 		return err
@@ -184,7 +186,7 @@ func lostEvent(summary Summary, seq int, entries []streamEntry) call.Event {
 			duration = max(duration, entry.Event.Time.Sub(summary.StartedAt))
 		}
 	}
-	payload, _ := json.Marshal(map[string]any{"reason": "node_lost", "duration_ms": duration.Milliseconds(), "usage": struct{}{}})
+	payload, _ := json.Marshal(event.CallEnded{Reason: "node_lost", DurationMS: duration.Milliseconds(), Usage: map[string]llm.Usage{}})
 	return call.Event{
 		Seq: seq, Time: time.Now().UTC().Truncate(time.Millisecond),
 		SessionID: summary.SessionID, Type: typeEnded, Payload: payload,
