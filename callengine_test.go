@@ -12,9 +12,11 @@ import (
 	"github.com/callengine/callengine/llm/gemini"
 )
 
-func load(t *testing.T) *agents.Team {
+func load(t *testing.T) *agents.Team { return parse(t, team) }
+
+func parse(t *testing.T, text string) *agents.Team {
 	t.Helper()
-	loaded, err := agents.Parse("team.yaml", []byte(team))
+	loaded, err := agents.Parse("team.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,6 +31,8 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 		`model given for "main" is nil`:  {Team: load(t), Models: map[string]llm.Model{"main": nil}},
 		"could place calls at your cost": {Team: load(t), Listen: ":0"},
 		"can be negative":                {Team: load(t), Retention: -1},
+		"or NoListener, not both":        {Team: load(t), Listen: "127.0.0.1:0", NoListener: true},
+		"and IdleTimeout can be":         {Team: load(t), IdleTimeout: -1},
 		"is not an origin":               {Team: load(t), AllowOrigins: []string{"shop.example.com"}},
 	} {
 		if _, err := callengine.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {

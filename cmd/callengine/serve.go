@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/internal/node/logqueue"
 	"github.com/callengine/callengine/internal/node/server"
 	"github.com/callengine/callengine/internal/sound/voicemodel"
 )
@@ -75,6 +76,9 @@ func (c serveCommand) Validate() error {
 }
 
 func (c serveCommand) Run(log zerolog.Logger) error {
+	log, queue := logqueue.Start(log)
+	defer queue.Close()
+	signal.Ignore(syscall.SIGPIPE) // or calls would end with the log's reader
 	signals := make(chan os.Signal, 3)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,7 @@ import (
 	"github.com/callengine/callengine"
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -54,9 +54,9 @@ func run(ctx context.Context, question string, out io.Writer) error {
 		Team:   team,
 		Tools:  map[string]call.ToolFunc{"order_status": orderStatus},
 		Models: map[string]llm.Model{"main": clerk{}}, // without this, OpenAI's model answers
-		OnEvent: func(event call.Event) {
-			if answered := show(out, event); answered {
-				if live := server.Call(event.SessionID); live != nil {
+		OnEvent: func(e event.Event) {
+			if answered := show(out, e); answered {
+				if live := server.Call(e.SessionID); live != nil {
 					live.HangUp()
 				}
 			}
@@ -77,18 +77,19 @@ func run(ctx context.Context, question string, out io.Writer) error {
 }
 
 // show prints an event, and reports whether it is the agent's answer.
-func show(out io.Writer, event call.Event) (answered bool) {
-	var p struct{ Role, Text, Name, Status, Reason string }
-	if err := json.Unmarshal(event.Payload, &p); err != nil {
-		return false
+func show(out io.Writer, e event.Event) (answered bool) {
+	payload, err := e.Decode()
+	if err != nil {
+		log.Print(err)
 	}
-	switch event.Type {
-	case "message":
+	switch p := payload.(type) {
+	case *event.Message:
 		_, _ = fmt.Fprintf(out, "%s: %q\n", p.Role, p.Text)
-	case "tool.called":
+		return p.Role == llm.Agent
+	case *event.ToolCalled:
 		_, _ = fmt.Fprintf(out, "tool %s: %s\n", p.Name, p.Status)
-	case "call.ended":
+	case *event.CallEnded:
 		_, _ = fmt.Fprintf(out, "ended: %s\n", p.Reason)
 	}
-	return event.Type == "message" && p.Role == "assistant"
+	return false
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/pprof"
+	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -51,6 +53,7 @@ type Config struct {
 	APIKey       string
 	AllowOrigins []string // sites whose pages may use tickets, as ParseOrigin gives them
 	ICEServers   []ICEServer
+	MaxStreams   int // of events, at once
 	Pprof        bool
 	Example      bool // the team is the built-in one
 }
@@ -83,9 +86,7 @@ func New(ctx context.Context, config Config) (*API, error) {
 	a.addTickets()
 	a.addTeam()
 	a.addHealth()
-	if err := a.addPages(); err != nil {
-		return nil, err
-	}
+	a.addPages()
 
 	a.closing, a.endStreams = context.WithCancel(context.Background())
 	if err := a.followErasures(ctx); err != nil {
@@ -104,19 +105,33 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Every body is JSON, whatever it is called: `curl -d` calls it a form.
 	r.Header.Set("Content-Type", "application/json")
 	if r, admitted := a.guard.admit(w, r); admitted {
-		a.mux.ServeHTTP(w, r)
+		a.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), mountKey{}, mountOf(r))))
 	}
 }
 
-// addPages adds the routes that the OpenAPI document does not describe.
-func (a *API) addPages() error {
-	document, err := json.Marshal(a.routes.OpenAPI())
+type mountKey struct{}
+
+// mountOf is the prefix that an embedding program has stripped from a request's path.
+func mountOf(r *http.Request) string {
+	sent, err := url.ParseRequestURI(r.RequestURI)
 	if err != nil {
-		return fmt.Errorf("describe the API: %w", err)
+		return ""
 	}
-	a.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+	if prefix, stripped := strings.CutSuffix(sent.EscapedPath(), r.URL.EscapedPath()); stripped {
+		return prefix
+	}
+	return ""
+}
+
+// addPages adds the routes that the OpenAPI document does not describe.
+func (a *API) addPages() {
+	a.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, r *http.Request) {
+		document := *a.routes.OpenAPI()
+		if mount := mountOf(r); mount != "" {
+			document.Servers = []*huma.Server{{URL: mount}}
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(document)
+		_ = json.NewEncoder(w).Encode(&document)
 	})
 	a.mux.Handle("GET /metrics", a.config.Metrics)
 	if a.config.Pprof {
@@ -126,7 +141,6 @@ func (a *API) addPages() error {
 	}
 	a.mux.HandleFunc("/v1/", a.noRoute)
 	a.mux.Handle("/", a.config.Console)
-	return nil
 }
 
 // noRoute answers a request under /v1 that no route took.

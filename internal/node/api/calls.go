@@ -91,7 +91,8 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 		leg.Close()
 		return nil, err
 	}
-	return &callStarted{"/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
+	mount, _ := ctx.Value(mountKey{}).(string)
+	return &callStarted{mount + "/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
 }
 
 func (a *API) listCalls(ctx context.Context, in *struct {

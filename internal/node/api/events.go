@@ -23,10 +23,7 @@ import (
 // KeepAlive is the longest that an event stream stays silent.
 const KeepAlive = 15 * time.Second
 
-const (
-	maxStreams   = 1000
-	writeTimeout = 30 * time.Second // after it, a reader that takes nothing is dropped
-)
+const writeTimeout = 30 * time.Second // after it, a reader that takes nothing is dropped
 
 var errEnough = errors.New("no more entries are wanted")
 
@@ -55,8 +52,8 @@ func (a *API) addEvents() {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			r, w := humago.Unwrap(ctx)
 			defer a.openStreams.Add(-1)
-			if a.openStreams.Add(1) > maxStreams {
-				writeProblem(w, huma.Error503ServiceUnavailable(fmt.Sprintf("this node already serves %d event streams", maxStreams)))
+			if a.openStreams.Add(1) > int64(a.config.MaxStreams) {
+				writeProblem(w, huma.Error503ServiceUnavailable(fmt.Sprintf("this node already serves %d event streams", a.config.MaxStreams)))
 				return
 			}
 			s.serve(r.Context(), a.closing, w)

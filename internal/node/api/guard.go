@@ -31,7 +31,7 @@ func newGuard(key string, origins []string, tickets ticket.Office) guard {
 // admit returns the request, with its ticket if it has one, or answers it.
 func (g guard) admit(w http.ResponseWriter, r *http.Request) (*http.Request, bool) {
 	// A foreign name that resolves to this machine would make a stranger's page same-origin.
-	if !g.hasKey && !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+	if !g.hasKey && (!IsLoopback((&url.URL{Host: r.Host}).Hostname()) || isRemote(r)) {
 		writeProblem(w, huma.Error403Forbidden("without an API key the server answers only to localhost; start it with --api-key"))
 		return nil, false
 	}
@@ -103,6 +103,13 @@ func isForeign(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	_, host, _ := strings.Cut(origin, "://")
 	return origin != "" && !strings.EqualFold(host, r.Host)
+}
+
+// isRemote reports whether the request came from another machine, as one can on
+// an embedding program's listener, whatever Host it names.
+func isRemote(r *http.Request) bool {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err == nil && !peer.Addr().IsLoopback()
 }
 
 // IsLoopback reports whether a host name or address can only mean this machine.

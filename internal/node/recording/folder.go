@@ -120,6 +120,12 @@ func (f *Folder) Read(ctx context.Context, sessionID string) (*Snapshot, error) 
 	return openSnapshot(f.path(sessionID))
 }
 
+// Has reports whether there is a recording under this ID, which Record would go on with.
+func (f *Folder) Has(sessionID string) bool {
+	_, err := os.Stat(f.path(sessionID))
+	return err == nil
+}
+
 // Erase deletes a call's recording, if it has one.
 func (f *Folder) Erase(ctx context.Context, sessionID string) error {
 	if err := f.settle(ctx, sessionID); err != nil {

@@ -33,6 +33,7 @@ type Config struct {
 	VoiceModel string // a file, or voicemodel.Fetch; empty for none
 
 	Listen       string // HOST:PORT of the API
+	NoListener   bool   // Handler is the only way to the API
 	RTCListen    string // UDP HOST:PORT of the media
 	RTCTCPListen string // optional
 	PublicIP     string
@@ -59,11 +60,16 @@ type Config struct {
 	Log     zerolog.Logger
 	Version string
 
-	iceServers []api.ICEServer
+	iceServers     []api.ICEServer
+	maxConnections int // of HTTP
 }
 
 // complete fills in the defaults, and checks what no other part would.
 func (c *Config) complete() error {
+	if c.NoListener && c.Listen != "" {
+		return errors.New("set Listen or NoListener, not both")
+	}
+	c.maxConnections = connectionLimit(descriptorLimit())
 	c.Listen, c.RTCListen = cmp.Or(c.Listen, "127.0.0.1:0"), cmp.Or(c.RTCListen, "127.0.0.1:0")
 	c.MaxCalls, c.MaxDuration = cmp.Or(c.MaxCalls, DefaultMaxCalls()), cmp.Or(c.MaxDuration, 4*time.Hour)
 	c.Retention, c.Version = cmp.Or(c.Retention, store.DefaultRetention), cmp.Or(c.Version, "(devel)")
@@ -72,8 +78,8 @@ func (c *Config) complete() error {
 	}
 	c.APIKey = strings.TrimSpace(c.APIKey) // a key read from a file often ends in a line break
 
-	if c.Retention < 0 || c.MaxCalls < 0 {
-		return errors.New("neither Retention nor MaxCalls can be negative; zero gives the default")
+	if c.Retention < 0 || c.MaxCalls < 0 || c.MaxDuration < 0 || c.IdleTimeout < 0 {
+		return errors.New("none of Retention, MaxCalls, MaxDuration and IdleTimeout can be negative; zero gives the default")
 	}
 	host, _, err := net.SplitHostPort(c.Listen)
 	if err != nil {

@@ -7,12 +7,9 @@ import (
 	stdlog "log"
 	"net"
 	"net/http"
+	"strings"
 	"syscall"
 	"time"
-
-	"github.com/rs/zerolog"
-
-	"github.com/callengine/callengine/internal/node/api"
 )
 
 func listen(address string) (net.Listener, error) {
@@ -33,8 +30,23 @@ func urlOf(listener net.Listener) string {
 	return "http://" + address.String()
 }
 
+// rooted puts back the slash that a prefix such as "/calls/" strips, since access is decided by the path.
+func rooted(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path, "/") {
+			r = r.Clone(r.Context())
+			r.URL.Path = "/" + r.URL.Path
+			if r.URL.RawPath != "" {
+				r.URL.RawPath = "/" + r.URL.RawPath
+			}
+		}
+		handler.ServeHTTP(w, r)
+	})
+}
+
 // serveHTTP serves in the background, until stop is called.
-func serveHTTP(listener net.Listener, handler http.Handler, routes *api.API, log zerolog.Logger) (stop func()) {
+func serveHTTP(listener net.Listener, handler http.Handler, config Config) (stop func()) {
+	log := config.Log
 	server := &http.Server{
 		Handler:        handler,
 		ReadTimeout:    10 * time.Second, // bodies too, which are read even when the request is refused
@@ -43,6 +55,7 @@ func serveHTTP(listener net.Listener, handler http.Handler, routes *api.API, log
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       stdlog.New(log.With().Str("level", "error").Logger(), "", 0),
 	}
+	limitConnections(server, config.maxConnections, log)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -51,7 +64,6 @@ func serveHTTP(listener net.Listener, handler http.Handler, routes *api.API, log
 		}
 	}()
 	return func() {
-		routes.Close()
 		// Browsers keep spare connections open, which Shutdown would wait for.
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"runtime"
 	"slices"
 	"sync"
@@ -39,7 +40,10 @@ func DefaultMaxCalls() int { return callsPerCore * runtime.GOMAXPROCS(0) }
 
 // Server is a running node.
 type Server struct {
-	url        string
+	config     Config
+	url        string // empty with NoListener
+	handler    http.Handler
+	calls      *store.Redis
 	engine     atomic.Pointer[call.Engine] // atomic since the store, which starts first, calls back
 	providers  *providers.Pool
 	recordings *recording.Folder // nil if calls are not recorded
@@ -54,7 +58,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	s := &Server{providers: providers.NewPool(config.Getenv)}
+	s := &Server{config: config, providers: providers.NewPool(config.Getenv)}
 	s.providers.Supply(config.Models)
 	s.onClose(s.providers.Close)
 	if err := s.start(ctx, config); err != nil {
@@ -71,12 +75,14 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 			return err
 		}
 	}
-	listener, err := listen(config.Listen)
-	if err != nil {
-		return err
+	var listener net.Listener
+	if !config.NoListener {
+		if listener, err = listen(config.Listen); err != nil {
+			return err
+		}
+		s.onClose(func() { _ = listener.Close() })
+		s.url = urlOf(listener)
 	}
-	s.onClose(func() { _ = listener.Close() })
-	s.url = urlOf(listener)
 
 	media, err := rtc.Listen(rtc.Config{Addr: config.RTCListen, TCPAddr: config.RTCTCPListen, PublicIP: config.PublicIP, Log: config.Log})
 	if err != nil {
@@ -92,6 +98,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	s.calls = calls
 	s.flushOnClose(calls.Close)
 
 	counts := metrics.New()
@@ -134,18 +141,21 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		Recordings: s.recordings, ICEServers: config.iceServers,
 		Relay: commands, Takeover: heir, Tickets: ticket.Office{Redis: calls.Client(), CallLifetime: config.MaxDuration},
 		Engine: engine, Store: calls, Media: media, Metrics: counts.Handler(), Console: console.Handler(),
-		APIKey: config.APIKey, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof,
+		APIKey: config.APIKey, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof, MaxStreams: config.maxConnections / 2,
 		Example: config.Team == nil, Log: config.Log, Version: config.Version,
 	})
 	if err != nil {
 		return err
 	}
-	handler, err := s.withTwilio(config, heir, routes)
-	if err != nil {
+	if s.handler, err = s.withTwilio(config, heir, routes); err != nil {
 		routes.Close()
 		return err
 	}
-	s.onClose(serveHTTP(listener, handler, routes, config.Log))
+	if listener != nil {
+		s.onClose(serveHTTP(listener, s.handler, config))
+	}
+	s.onClose(routes.Close) // first, so that its streams end
+	config.warnOfIdleTools(team)
 	s.announce(config, team, media.Addr())
 	return nil
 }
@@ -162,28 +172,17 @@ func (s *Server) announce(config Config, team *agents.Team, media *net.UDPAddr) 
 		log.Info().Msg("the embedded Redis keeps nothing after exit; use --redis to keep calls")
 	}
 	log.Info().Str("url", s.url).Int("media_port", media.Port).Str("entry", team.Entry.Name).
-		Int("max_calls", config.MaxCalls).Msg("ready for calls")
-}
-
-// dropCall ends a call that another node has taken, or given up for lost.
-func (s *Server) dropCall(sessionID string) {
-	if engine := s.engine.Load(); engine != nil {
-		if live := engine.Call(sessionID); live != nil {
-			live.Abandon()
-		}
-	}
+		Int("max_calls", config.MaxCalls).Int("max_connections", config.maxConnections).Msg("ready for calls")
 }
 
 // URL is the base of the API and the console, as reached from this machine.
 func (s *Server) URL() string { return s.url }
 
+// Handler serves the API, the console and Twilio's routes, at the root or behind [http.StripPrefix].
+func (s *Server) Handler() http.Handler { return rooted(s.handler) }
+
 // Engine is the node's engine.
 func (s *Server) Engine() *call.Engine { return s.engine.Load() }
-
-// SetTeam gives new calls another team. After an error, the old one stays.
-func (s *Server) SetTeam(team *agents.Team) error {
-	return s.providers.Connect(team, func(models map[string]llm.Model) error { return s.Engine().SetTeam(team, models) })
-}
 
 // Shutdown stops taking calls and waits for those in progress, which it hangs
 // up when ctx ends. The API answers until then. An error means that some of

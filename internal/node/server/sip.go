@@ -34,5 +34,10 @@ func (s *Server) serveSIP(config Config) {
 	}
 }
 
-// SIPAddr is the UDP and TCP address of a node that has SIP.
-func (s *Server) SIPAddr() netip.AddrPort { return s.sip.Addr() }
+// SIPAddr is the UDP and TCP address that takes SIP calls, or zero.
+func (s *Server) SIPAddr() netip.AddrPort {
+	if s.config.SIP.Listen == "" {
+		return netip.AddrPort{}
+	}
+	return s.sip.Addr()
+}

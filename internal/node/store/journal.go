@@ -50,6 +50,7 @@ type journal struct {
 	queue     *queue
 	id        string
 	epoch     int    // how many takeovers the call had before this journal
+	origin    string // tells this call from another with its id; empty after a takeover
 	sensitive []byte // JSON array
 
 	mu         sync.Mutex
@@ -180,11 +181,15 @@ func (j *journal) Userdata(ctx context.Context) (map[string]any, error) {
 	}
 	stored, err := promptly(ctx, func(ctx context.Context) (snapshot, error) {
 		tx := j.queue.client.TxPipeline()
-		written, hash := tx.HGet(ctx, metaKey(j.id), "written"), tx.HGetAll(ctx, userdataKey(j.id))
+		written, origin := tx.HGet(ctx, metaKey(j.id), "written"), tx.HGet(ctx, metaKey(j.id), "origin")
+		hash := tx.HGetAll(ctx, userdataKey(j.id))
 		if err := exec(ctx, tx); err != nil {
 			return snapshot{}, err
 		}
 		number, _ := strconv.Atoi(written.Val()) // 0 before the first write
+		if j.epoch == 0 && number > 0 && origin.Val() != j.origin {
+			return snapshot{}, nil // the keys are another call's
+		}
 		return snapshot{hash.Val(), number}, hash.Err()
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -35,7 +36,7 @@ func (q *queue) open(id string, sensitiveKeys []string) *journal {
 	}
 	sensitive, _ := json.Marshal(append([]string{}, sensitiveKeys...)) // strings always encode
 	j := &journal{
-		queue: q, id: id, sensitive: sensitive, userdata: map[string]write{},
+		queue: q, id: id, origin: rand.Text(), sensitive: sensitive, userdata: map[string]write{},
 		summary: Summary{SessionID: id, Status: StatusActive}, progress: progress{renewed: time.Now()},
 	}
 	if q.full() {

@@ -53,7 +53,8 @@ type Config struct {
 	Retention time.Duration
 	Log       zerolog.Logger
 	// OnLost, if set, is told of a call of this node's that another node has taken
-	// over, or ended as node_lost. Nothing more of it is stored. It must not block.
+	// over, or ended as node_lost, or whose id proves to be another call's. Nothing
+	// more of it is stored. It must not block.
 	OnLost func(sessionID string)
 
 	tuning tuning

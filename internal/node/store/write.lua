@@ -1,9 +1,10 @@
 -- Applies a batch of one call's writes, each once however often it is sent.
 -- Returns the number of the last write applied before, or -1 if this node no
--- longer holds the call; then, for events and userdata, 1 if the key was replaced.
+-- longer holds the call, or -2 if the keys are another call's; then, for events
+-- and userdata, 1 if the key was replaced.
 local meta, events, userdata, fence = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local upTo, node, ttl, shared, sensitive, summary, seq = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5], ARGV[6], ARGV[7]
-local epoch, fenceTTL = tonumber(ARGV[8]), ARGV[9]
+local epoch, fenceTTL, origin = tonumber(ARGV[8]), ARGV[9], ARGV[10]
 
 -- The fence is "EPOCH NODE" after a takeover, and any other text bars everyone.
 -- An epoch below the writer's means that Redis has lost the takeover in a failover.
@@ -22,6 +23,9 @@ end
 
 claim(meta, 'hash')
 local had = tonumber(redis.call('HGET', meta, 'written') or 0) or 0
+if epoch == 0 and had > 0 and redis.call('HGET', meta, 'origin') ~= origin then
+  return {-2, 0, 0}
+end
 if had > tonumber(upTo) then -- held up in the network, and overtaken by its retry
   return {had, 0, 0}
 end
@@ -32,8 +36,10 @@ redis.call('HSET', meta, 'written', upTo, 'node', node, 'shared', shared,
   'sensitive', sensitive, 'summary', summary, 'seq', seq)
 if epoch > 0 then
   redis.call('SET', fence, own, 'PX', fenceTTL)
+else
+  redis.call('HSET', meta, 'origin', origin)
 end
-for i = 10, #ARGV, 4 do
+for i = 11, #ARGV, 4 do
   local number, kind, name, value = tonumber(ARGV[i]), ARGV[i + 1], ARGV[i + 2], ARGV[i + 3]
   if number > had then
     if kind == 'event' then

@@ -142,7 +142,7 @@ func (w *writer) store(ctx context.Context, batches []*batch) (stored []*batch, 
 		} else if listings[i] != nil {
 			b.journal.update(func(p *progress) { p.listed = true })
 		}
-		if scripts[i] == nil || w.acknowledge(b, scripts[i]) {
+		if scripts[i] == nil || w.acknowledge(ctx, b, scripts[i]) {
 			stored = append(stored, b)
 		}
 	}
@@ -168,11 +168,11 @@ func (w *writer) arguments(b *batch) []any {
 		ttl += liveGrace
 	}
 	return append([]any{b.upTo(), w.node, ttl.Milliseconds(), b.progress.sharedSeq, b.journal.sensitive, summary, last.seq,
-		b.journal.epoch, fenceTTL.Milliseconds()}, writes...)
+		b.journal.epoch, fenceTTL.Milliseconds(), b.journal.origin}, writes...)
 }
 
 // acknowledge acts on write.lua's reply, and reports whether the batch is stored.
-func (w *writer) acknowledge(b *batch, script *redis.Cmd) bool {
+func (w *writer) acknowledge(ctx context.Context, b *batch, script *redis.Cmd) bool {
 	reply, err := script.Int64Slice()
 	if err != nil || len(reply) != 3 {
 		b.retryLater()
@@ -180,7 +180,12 @@ func (w *writer) acknowledge(b *batch, script *redis.Cmd) bool {
 	}
 	j, had, eventsReplaced, userdataReplaced := b.journal, int(reply[0]), reply[1] > 0, reply[2] > 0
 	if had < 0 {
-		w.Log.Warn().Str("session_id", j.id).Msg("another node has taken this call over, or ended it as node_lost: nothing more of it is stored")
+		if had == idInUse {
+			w.Log.Error().Str("session_id", j.id).Msg("another call has this call's id: it is hung up, and nothing of it is stored")
+			w.withdraw(ctx, b.listing)
+		} else {
+			w.Log.Warn().Str("session_id", j.id).Msg("another node has taken this call over, or ended it as node_lost: nothing more of it is stored")
+		}
 		if w.OnLost != nil {
 			w.OnLost(j.id)
 		}
