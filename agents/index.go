@@ -14,12 +14,13 @@ type index struct {
 	writes []write
 }
 
-// notes are about one agent.
+// notes are about one agent. Those of the nil agent are the team's.
 type notes struct {
-	at     *node
-	tools  []offer
-	digits map[string]int    // the line of the edge that each key takes
-	memory map[string]access // the most that any visit could give it
+	at      *node
+	ignored []string // codes of warnings
+	tools   []offer
+	digits  map[string]int    // the line of the edge that each key takes
+	memory  map[string]access // the most that any visit could give it
 }
 
 // offer is a tool that an agent's model is given.

@@ -59,6 +59,7 @@ type loader struct {
 	team     *Team
 	agents   directory[*Agent]
 	models   directory[*Model]
+	hosting  map[*Model]hosting
 	files    attachments
 	compiled compiled
 	index    index
@@ -69,7 +70,7 @@ type loader struct {
 }
 
 func parse(name string, data []byte, open opener) (*Team, error) {
-	l := &loader{report: &report{file: name}, team: &Team{File: name}, files: attachments{open: open}}
+	l := &loader{report: &report{file: name}, team: &Team{File: name}, hosting: map[*Model]hosting{}, files: attachments{open: open}}
 	if root := readDocument(data, l.report); root != nil {
 		l.readTeam(root)
 	}

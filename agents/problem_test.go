@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -124,6 +125,10 @@ var errorCases = []problemCase{
 	{model("provider: cascade, stt: {model: m}, llm: {model: m, options: {▸stream: false}}, tts: {model: m}"), codeConflict, "form"},
 	{model("provider: cascade, stt: {model: m}, llm: {model: m}, tts: {model: m, options: {▸voice: x}}"), codeConflict, "`voice`"},
 	{top("summaries: {model: m, options: {▸messages: []}}"), codeConflict, "conversation"},
+	{agent("ignore_warnings: [▸PASS_NOT_USD]"), codeValue, `"PASS_NOT_USED"`},
+	{top("ignore_warnings: ▸UNKNOWN_KEY"), codeValue, "not the code of a warning"},
+	{model("provider: cascade, stt: {model: m}, llm: {model: m}, tts: ▸[a]"), codeValue, "mapping"},
+	{top("models: {m: ▸openai}"), codeValue, "mapping"},
 	{agent("voice: {▸mian: ash}"), codeUnknownName, `"main"`},
 	{agent("language: ▸English"), codeValue, "language code"},
 	{agent("private: ▸maybe"), codeValue, "true or false"},
@@ -222,6 +227,20 @@ var warningCases = []problemCase{
 	{tool("parameters: {properties: {name: {}}}, reply: ▸'{{args.nmae}}'"), codeUnknownArgument, `"name"`},
 	{"agents: [{name: A}, ▸{name: B, handoffs: [{name: A, description: d}]}]", codeUnreachableAgent, `to "B"`},
 	{agent("voice: ▸marine"), codeMisspelt, `"marin"`},
+	{agent("voice: ▸puck"), codeForeignVoice, "a voice of Gemini's"},
+	{"models: {m: {provider: gemini}}\n" + agent("voice: ▸marin"), codeForeignVoice, "such as Puck"},
+	{"models: {m: {provider: gemini}}\n" + agent("voice: ▸Pcuk"), codeMisspelt, `"Puck"`},
+	{"models: {m: {provider: openai, url: 'wss://a.openai.azure.com/x', model: mine}}\n" + agent("voice: ▸eve"), codeForeignVoice, "xAI's"},
+	{"models: {m: {provider: cascade, stt: {model: m}, llm: {model: m}, tts: x}, x: {provider: xai}}\n" + agent("model: m\n  voice: ▸marin"), codeForeignVoice, "such as eve"},
+	{"agents: [▸{name: A, knowledge: faq.md, instructions: " + strings.Repeat("x", 4*16_384) + "}]", codeTooLong, "limit of 16384"},
+	{model("provider: openai, model: ▸gpt-realtime-2025-08-28"), codeShutdown, "2027-01-20; use gpt-realtime-2.1"},
+	{model("provider: openai, transcription: ▸whisper-1"), codeShutdown, "gpt-transcribe"},
+	{model("provider: cascade, stt: {model: m}, llm: {model: m}, tts: {model: ▸tts-1}"), codeShutdown, "2027-01-06"},
+	{edge(`when: ▸'now().In(timezone("Europe/Londn")).Hour() < 17'`), codeTime, `"Europe/Londn" is not a time zone`},
+	{edge(`when: ▸'date(userdata.day, "2006-01-02", "BST") < now()'`), codeTime, `"BST" is not a time zone`},
+	{"vars: {zone: London}\n" + edge(`set: {claim: {expr: ▸'now().In(timezone(vars.zone))'}}`), codeTime, `"London" is not a time zone`},
+	{edge(`when: ▸'now() > date("25/12/2026")'`), codeTime, "not a date"},
+	{edge(`when: ▸'now() - date(userdata.day) > duration("2d")'`), codeTime, "not a duration"},
 	{edge("on_empty_summary: ▸tail"), codeNoEffect, "only under"},
 	{agent("knowledge: ▸empty.md"), codeNoEffect, "empty"},
 	{top("vars: {a: ▸'{{env.A}}'}"), codeNoEffect, "not a template"},
@@ -253,6 +272,10 @@ func TestWarnings(t *testing.T) {
 func TestNoFalseAlarms(t *testing.T) {
 	for _, text := range []string{
 		"userdata: {claim: }\n" + edge("pass: [claim]"),
+		edge(`when: 'now().In(timezone("Europe/London")) > date("1 Dec", "2 Jan", userdata.zone) && date("2026-12-25") > now() - duration("48h")'`),
+		"models: {m: {provider: openai, url: 'ws://localhost', transcription: whisper-1}}\n" + agent("voice: Puck\n  instructions: "+strings.Repeat("x", 70_000)),
+		model("provider: cascade, stt: {model: whisper-1, url: 'http://localhost'}, llm: {model: m}, tts: {model: tts-1, url: 'http://localhost'}"),
+		model("provider: openai, model: gpt-realtime-2.1-mini"),
 		edge("pass: [tier]") + "  instructions: Tier {{userdata.tier}}",
 		edge("set: {note: x}") + "  instructions: Note {{fields.note}}",
 		edge("return: true") + "  handoffs: [{name: A, description: d}]",
@@ -262,6 +285,29 @@ func TestNoFalseAlarms(t *testing.T) {
 			t.Errorf("%s\n%v", text, Problems(warnings))
 		}
 	}
+}
+
+func TestEveryWarningCanBeIgnored(t *testing.T) {
+	for _, c := range warningCases {
+		if text := "ignore_warnings: " + c.code + "\n" + strings.Replace(c.text, "▸", "", 1); len(mustLoad(t, text).Warnings) > 0 {
+			t.Errorf("%.300s\nstill has a warning", text)
+		}
+	}
+}
+
+func TestAnAgentIgnoresOnlyItsOwnWarnings(t *testing.T) {
+	warnings := func(first, second string) (found []string) {
+		for _, w := range mustLoad(t, `models: {m: {provider: openai, model: gpt-realtime}}
+agents:
+- {name: A, voice: Puck, handoffs: [{name: B, description: d, pass: x}], ignore_warnings: [`+first+`]}
+- {name: B, voice: Puck, handoffs: [{name: A, description: d, pass: x}], ignore_warnings: [`+second+`]}`).Warnings {
+			found = append(found, fmt.Sprint(w.Line, " ", w.Code))
+		}
+		return found
+	}
+	const all = "model_shutdown, VOICE_OF_OTHER_PROVIDER, PASS_NOT_SUPPLIED"
+	same(t, "by the first", warnings(all, ""), []string{"1 " + codeShutdown, "4 " + codeForeignVoice, "4 " + codePassUnsupplied})
+	same(t, "by the second", warnings(codeShutdown, all), []string{"3 " + codeForeignVoice, "3 " + codePassUnsupplied})
 }
 
 func TestProblemsComeTogetherInOrder(t *testing.T) {

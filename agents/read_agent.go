@@ -2,7 +2,6 @@ package agents
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/language"
@@ -16,6 +15,9 @@ func (l *loader) readAgent(a *Agent, s *section) {
 	}
 	defer s.close()
 	l.index.of(a).at = s.node
+	l.index.of(a).ignored = readIgnored(s.get("ignore_warnings"), l.index.of(nil).ignored)
+	l.about(a)
+	defer l.about(nil)
 	here := site{agent: a}
 	a.Model = l.readAgentModel(s)
 	a.Voices = l.readVoices(s.get("voice"), a.Model)
@@ -52,7 +54,7 @@ func (l *loader) readAgentModel(s *section) *Model {
 func (l *loader) readVoices(s setting, model *Model) map[string]string {
 	voices := map[string]string{}
 	assign := func(m *Model, value setting) {
-		if voice := readVoice(value, m); voice != "" {
+		if voice := l.readVoice(value, m); voice != "" {
 			voices[m.Name] = voice
 		}
 	}
@@ -70,23 +72,6 @@ func (l *loader) readVoices(s setting, model *Model) map[string]string {
 		}
 	}
 	return voices
-}
-
-var openAIVoices = []string{"alloy", "ash", "ballad", "cedar", "coral", "echo", "marin", "sage", "shimmer", "verse"}
-
-// readVoice takes any name, since providers add voices and servers have their own.
-func readVoice(s setting, m *Model) string {
-	voice := readUntemplated(s, "")
-	if voice == "" || m.Provider != "openai" && m.Provider != "scripted" {
-		return voice
-	}
-	if slices.Contains(openAIVoices, fold(voice)) {
-		return fold(voice)
-	}
-	if guess := s.report.nearest(voice, openAIVoices); guess != "" && m.URL == "" {
-		s.warn(codeMisspelt, "%s is not a known OpenAI voice; did you mean %s?", quote(voice), quote(guess))
-	}
-	return voice
 }
 
 func readLanguage(s setting) string {

@@ -47,12 +47,13 @@ func (l *loader) readModels(value setting) {
 		m := &Model{Name: "main", Provider: "openai"}
 		l.readOpenAI(m, value.at("main", nil).section("a model"))
 		l.models.add(value.at("models", &node{Kind: yamlfile.Scalar, Text: m.Name}), "model", m)
-		l.team.Models = []*Model{m}
+		l.team.Models, l.hosting[m] = []*Model{m}, hosting{vendor: openAI}
 	}
 	for _, m := range l.team.Models {
-		if s := sections[m]; s != nil {
+		if s := sections[m]; s != nil && s.given() {
 			l.linkFallback(m, s.get("fallback"))
 			l.linkVoice(m, s)
+			l.hosting[m] = hostingOf(m, s.node)
 		}
 	}
 }

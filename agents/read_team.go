@@ -14,6 +14,8 @@ func (l *loader) readTeam(root *node) {
 	root.Pairs = slices.DeleteFunc(root.Pairs, func(p yamlfile.Pair) bool { return strings.HasPrefix(p.Key.Text, "x-") })
 	top := setting{node: root, key: "the team file", report: l.report}.section("a team")
 	defer top.close()
+	l.index.of(nil).ignored = readIgnored(top.get("ignore_warnings"), nil)
+	l.about(nil)
 
 	items := top.require("agents", "a list of at least one agent").list()
 	if len(items) > maxAgents {

@@ -64,6 +64,7 @@ var systemVars = []string{"session_id", "now", "channel", "from", "to", "agent",
 type compiled struct {
 	conditions map[string]*template.Condition
 	values     map[string]template.Value
+	badTimes   map[string][]string
 	schemas    map[string]*jsonschema.Schema
 }
 
@@ -106,7 +107,7 @@ func (l *loader) readCondition(s setting, where site) *template.Condition {
 	if err != nil {
 		s.fail(codeExpression, "%v", err)
 	}
-	l.checkExpressionRefs(s, condition.Refs(), where)
+	l.checkExpression(s, condition.Refs(), where)
 	return condition
 }
 
@@ -171,13 +172,19 @@ func (l *loader) readExpr(s setting, where site) template.Value {
 	if err != nil {
 		s.fail(codeExpression, "%v", err)
 	}
-	l.checkExpressionRefs(s, value.Refs(), where)
+	l.checkExpression(s, value.Refs(), where)
 	return value
 }
 
-func (l *loader) checkExpressionRefs(s setting, refs []template.Ref, where site) {
+func (l *loader) checkExpression(s setting, refs []template.Ref, where site) {
 	where.inRequest = false // an expression never reads the environment
 	l.checkRefs(s, codeExpression, refs, where)
+	faults, _ := remember(&l.compiled.badTimes, s.Text, func(source string) ([]string, error) {
+		return template.BadTimes(source, l.team.Vars), nil
+	})
+	for _, fault := range faults {
+		s.warn(codeTime, "this expression would fail in a call: %s", fault)
+	}
 }
 
 func (l *loader) checkRefs(s setting, code string, refs []template.Ref, where site) {

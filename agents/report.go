@@ -38,7 +38,17 @@ const (
 	codeMemoryAccess     = "NO_MEMORY_ACCESS"
 	codeNoEffect         = "NO_EFFECT"
 	codeMisspelt         = "POSSIBLE_MISSPELLING"
+	codeForeignVoice     = "VOICE_OF_OTHER_PROVIDER"
+	codeTooLong          = "INSTRUCTIONS_TOO_LONG"
+	codeShutdown         = "MODEL_SHUTDOWN"
+	codeTime             = "INVALID_TIME"
 )
+
+// warningCodes are those that `ignore_warnings` takes.
+var warningCodes = []string{
+	codePassUnsupplied, codePassUnused, codeUnknownField, codeUnknownArgument, codeUnreachableAgent, codeMemoryAccess,
+	codeNoEffect, codeMisspelt, codeForeignVoice, codeTooLong, codeShutdown, codeTime,
+}
 
 // maxProblems bounds the errors of a file, and its warnings.
 const maxProblems = 200
@@ -47,7 +57,8 @@ const maxProblems = 200
 type report struct {
 	file             string
 	errors, warnings problemList
-	guesses          int // characters compared so far in search of a nearest name
+	ignored          []string // the codes of the warnings that are not wanted just now
+	guesses          int      // characters compared so far in search of a nearest name
 }
 
 func (r *report) fail(at *node, code, format string, args ...any) {
@@ -55,7 +66,9 @@ func (r *report) fail(at *node, code, format string, args ...any) {
 }
 
 func (r *report) warn(at *node, code, format string, args ...any) {
-	r.warnings.add(r.problem(at, code, format, args))
+	if !slices.Contains(r.ignored, code) {
+		r.warnings.add(r.problem(at, code, format, args))
+	}
 }
 
 func (r *report) problem(at *node, code, format string, args []any) Problem {

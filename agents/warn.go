@@ -69,11 +69,17 @@ func (v vocabulary) hasField(a *Agent, name string) bool {
 func (l *loader) warnAboutTeam() {
 	v := l.vocabulary()
 	for _, rt := range l.index.routes {
+		l.about(rt.from)
 		l.warnAboutPass(rt, v)
 		l.warnAboutMap(rt, v)
 	}
 	for _, u := range l.index.uses {
+		l.about(u.agent)
 		l.warnAboutUse(u, v)
+	}
+	for _, a := range l.team.Agents {
+		l.about(a)
+		l.warnAboutModels(a)
 	}
 	l.warnAboutMemoryWrites()
 	l.warnAboutUnreachable()
@@ -174,6 +180,7 @@ func (l *loader) warnAboutArgument(u use, key string) {
 func (l *loader) warnAboutMemoryWrites() {
 	for _, w := range l.index.writes {
 		if w.to.Root == InMemory && l.index.of(w.owner).memory[w.to.Key] < writeAccess && l.index.of(w.by).memory[w.to.Key] < writeAccess {
+			l.about(w.by)
 			l.warn(w.at, codeMemoryAccess, "%s can never write %s; grant it readwrite on a handoff to that agent", quote(w.by.Name), quote(w.to.String()))
 		}
 	}
@@ -200,6 +207,7 @@ func (l *loader) warnAboutUnreachable() {
 	}
 	for _, a := range l.team.Agents {
 		if !reached[a] {
+			l.about(a)
 			l.warn(l.index.of(a).at, codeUnreachableAgent, "no handoff leads from %s to %s, so only the API can put a call there; add a handoff to it, or remove it",
 				quote(l.team.Entry.Name), quote(a.Name))
 		}

@@ -6,7 +6,7 @@ models:
     fallback: spare
   spare:
     provider: openai
-    model: gpt-realtime-mini
+    model: gpt-realtime-2.1-mini
     url: wss://proxy.example.com/v1/realtime
     api_key_env: SPARE_KEY
 limits: {max_handoffs: 10, handoff_timeout: 3s}

@@ -244,7 +244,7 @@ func (c crossing) followHistory() {
 		c.step("summary", edge.remedy("Say in `summary_prompt` what to leave out, or write the `summary` yourself."+secret, "summary", "summary_prompt", "context"),
 			"The summary for %s holds it: %s.", c.to, excerpt(c.summary()))
 	}
-	span := c.carriers.from(orZero(a.FirstPosition)).before(a.Position)
+	span := c.carriers.from(orZero(a.FirstPosition)).before(orZero(a.LastPosition) + 1)
 	at := slices.IndexFunc(span, c.crossed)
 	switch {
 	case at < 0:
