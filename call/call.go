@@ -1,79 +1,50 @@
 package call
 
 import (
-	"context"
-	"errors"
-	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/rs/zerolog"
-
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
-	"github.com/callengine/callengine/llm"
+	"github.com/callengine/callengine/call/internal/line"
+	"github.com/callengine/callengine/call/internal/loop"
+	"github.com/callengine/callengine/call/internal/ops"
+	"github.com/callengine/callengine/call/internal/record"
+	"github.com/callengine/callengine/call/internal/report"
+	"github.com/callengine/callengine/call/internal/saved"
+	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/call/internal/switcher"
+	"github.com/callengine/callengine/call/internal/transfer"
+	"github.com/callengine/callengine/call/internal/values"
+	"github.com/callengine/callengine/call/internal/visit"
 )
 
-// inboxSize is how far a call may fall behind before its senders wait.
-const inboxSize = 64
-
-// Call is one caller's time on the line. Its exported methods may be called
-// from any goroutine; all the rest belongs to the call's own.
+// Call is one caller's time on the line. Its exported methods may be called from
+// any goroutine. The rest is the loop that carries things between its pieces.
 type Call struct {
-	engine *Engine
-	staff
-	origin Request
-	log    zerolog.Logger
-	inbox  chan letter
-	done   chan struct{}
-	// background bounds the requests that run beside the call.
-	background context.Context
-	cancel     context.CancelFunc
-	abandoned  atomic.Bool
+	id        string
+	engine    *Engine
+	from      string // the caller's number, if the line has one
+	abandoned atomic.Bool
+	signals   <-chan Signal // nil once the line has ended
 
-	now        time.Time // of the input being handled
-	line       *line
-	events     *eventLog
-	transcript transcript
-	values     *values
-	route      route
-	ledger     ledger
-	keypad     keypad
-	life       lifetime
+	team       *agents.Team
+	loop       *loop.Loop
+	line       *line.Line
+	keypad     *line.Keypad
+	transcript *record.Transcript
+	report     *report.Reporter
+	values     *values.Values
+	route      *visit.Route
+	seats      *session.Seats
+	runner     *ops.Runner
+	switcher   *switcher.Switcher
+	arbiter    *switcher.Arbiter
+	keeper     *saved.Keeper
 
-	seat     *seat     // has the line; never nil, though its session may be gone
-	change   *change   // the switch under way, if any
-	transfer *transfer // to a person, if one is under way
-	retired  []*seat   // have left, but may still report text or usage
-	arrival  *handover // has the line, but has not yet made a sound
-	unsaved  bool      // the stored state is out of date
-	typed    []string  // the caller's turns that wait for a session
-}
-
-// letter is an input from another goroutine: a session's event, or a function
-// to run.
-type letter struct {
-	seat  *seat
-	event llm.Event
-	run   func()
-}
-
-// newCall needs the engine's lock held. The call has no seat yet.
-func newCall(engine *Engine, leg Leg, origin Request, journal Journal) *Call {
-	now, options := time.Now(), &engine.options
-	c := &Call{
-		engine: engine, staff: engine.staff, origin: origin, now: now,
-		log:   options.Log.With().Str("session_id", origin.ID).Logger(),
-		inbox: make(chan letter, inboxSize), done: make(chan struct{}),
-		line: newLine(leg, now), route: newRoute(), life: newLifetime(now),
-		events: newEventLog(origin.ID, journal, options.HideValues),
-	}
-	c.background, c.cancel = context.WithCancel(context.Background())
-	c.values = newValues(c.team, journal, c.events.secrets)
-	if options.Recorder != nil {
-		c.line.recording = options.Recorder.Record(origin.ID, c.line.format)
-	}
-	return c
+	life     lifetime
+	transfer *transfer.Transfer // to a person, if one is under way
+	exit     *switcher.Request  // that asked for the transfer or the hang-up under way
 }
 
 func (c *Call) run(begin func()) {
@@ -88,18 +59,14 @@ func (c *Call) run(begin func()) {
 		case <-clock.C:
 			if c.wake() {
 				c.tick()
-				clock.Reset(c.line.untilDue())
+				clock.Reset(c.line.UntilDue())
 			}
-		case signal := <-c.line.signals:
+		case signal := <-c.signals:
 			c.handle(func() { c.onSignal(signal, clock) })
-		case signal := <-c.transfer.signals():
-			c.handle(func() { c.onPersonSignal(signal) })
-		case l := <-c.inbox:
-			if l.run != nil {
-				c.handle(l.run)
-			} else {
-				c.handle(func() { c.onSessionEvent(l.seat, l.event) })
-			}
+		case signal := <-c.personsSignals():
+			c.handle(func() { c.onPersonsSignal(signal) })
+		case input := <-c.loop.Inbox():
+			c.handle(input)
 		}
 	}
 }
@@ -116,78 +83,57 @@ func (c *Call) wake() bool {
 	if awake := c.engine.options.Awake; awake != nil {
 		awake()
 	}
-	c.now = time.Now()
+	c.loop.Now = time.Now()
 	return !c.abandoned.Load()
-}
-
-func (c *Call) survivePanic() {
-	if cause := recover(); cause != nil {
-		c.log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("call failed")
-		c.life.reason = endInternal
-	}
-}
-
-func (c *Call) onSignal(signal Signal, clock *time.Timer) {
-	switch signal.Kind {
-	case Connected:
-		c.line.connect(c.engine.nextBeat(c.now))
-		clock.Reset(c.line.untilDue())
-	case HungUp:
-		c.end(endCallerHangup)
-	case Lost:
-		c.end(endConnectionLost)
-	case Pressed:
-		c.onKey(signal.Digit)
-	case Held, Unheld:
-		c.line.held = signal.Kind == Held
-	default:
-		c.onReferral(signal.Kind)
-	}
 }
 
 // tick moves each frame that is due in and out. Deadlines need no timers of
 // their own, since each is checked here.
 func (c *Call) tick() {
-	due, late := c.line.framesDue(c.now)
+	due, late := c.line.FramesDue(c.loop.Now)
 	if late > 0 {
 		c.engine.lateFrames.Add(int64(late))
 	}
 	if due == 0 {
+		c.transfer.ServeLonePerson()
 		c.advance()
-		c.serveLonePerson()
 	}
 	for range due {
-		c.line.listen(c.seat.ear.keepFrom())
-		if c.keypad.sounds(c.now) {
-			c.line.format.Silence(c.line.tape.last())
-		}
-		c.seat.feed(&c.line.tape)
-		if target := c.change.seat(); target != nil {
-			target.feed(&c.line.tape)
-		}
-		c.advance()
-		if c.life.ended() {
+		c.listen()
+		if c.advance(); c.life.ended() {
 			return
 		}
 		c.play()
 	}
 }
 
+func (c *Call) listen() {
+	frame := c.line.Listen(c.seats.Active.Ear.KeepFrom())
+	if c.keypad.Sounds(c.loop.Now) {
+		c.line.Format.Silence(frame)
+	}
+	c.seats.Feed()
+}
+
 func (c *Call) play() {
-	if c.transfer.hasLine() {
-		c.line.play(c.transferFrame(), c.seat.visit.Agent.Private && !c.transfer.bridged())
+	seat := c.seats.Active
+	private := seat.Visit.Agent.Private
+	if c.transfer.HasLine() {
+		frame := c.transfer.Frame()
+		c.line.Play(frame)
+		c.report.Sound(c.line.Tape.Last(), frame, private && !c.transfer.Bridged())
 		return
 	}
-	frame, speech, size := c.seat.playout.next(c.line.frame)
+	silence := c.line.Silence()
+	frame, speech := c.line.Speak(&seat.Playout)
 	if frame != nil {
-		c.announceArrival(c.line.silence())
-		c.life.activeAt = c.now
-		c.line.track(speech, size)
+		c.report.Announce(new(silence))
+		c.life.activeAt, private = c.loop.Now, private || speech.Message.Private
+	} else {
+		c.line.Play(nil)
+		private = private || c.switcher.EntersPrivate()
 	}
-	private := c.seat.visit.Agent.Private || speech != nil && speech.message.Private ||
-		c.change.handsOver() && c.change.decided && c.change.visit.Agent.Private && frame == nil
-	c.line.play(frame, private)
-	c.seat.playout.dropPlayed()
+	c.report.Sound(c.line.Tape.Last(), frame, private)
 }
 
 // advance does whatever the call's state now calls for. Inputs only change the
@@ -195,55 +141,92 @@ func (c *Call) play() {
 func (c *Call) advance() {
 	c.checkLimits()
 	if !c.life.ended() {
-		c.watch(c.seat)
+		c.seats.Watch(c.seats.Active)
 		c.watchKeypad()
 		// A switch that ends leaves a new state, which may call for another.
-		for again := true; again; {
-			c.file()
-			c.runCalls(c.seat)
-			c.decide()
-			c.mendSeat()
-			again = c.stepChange() || c.stepTransfer()
+		for c.stepAgents() || c.stepTransfer() {
 		}
-		c.deliverTyped()
-		c.respond(c.seat)
-		c.leaveWhenQuiet()
 	}
-	c.releaseRetired()
-	c.writeMessages()
-	c.saveState()
+	if c.life.ended() {
+		c.arbiter.TakeExits()
+		c.stepTransfer()
+	} else {
+		c.seats.DeliverTyped()
+		c.seats.Respond(c.seats.Active)
+		c.leaveWhenQuiet()
+		if c.line.Ringing() && (c.switcher.TargetReady() || c.leaving()) {
+			c.line.Answer(c.loop.Now)
+		}
+	}
+	c.seats.Release()
+	c.seats.WriteMessages()
+	if !c.life.ended() {
+		c.keeper.Save()
+	}
 }
 
-// post runs a function on the call's goroutine. It is false if the call is over.
-func (c *Call) post(run func()) bool {
-	select {
-	case c.inbox <- letter{run: run}:
-		return true
-	case <-c.done:
+// stepAgents runs tools, decides among the requests to leave the agent, and moves
+// the switch on. It reports whether a switch has ended.
+func (c *Call) stepAgents() (switched bool) {
+	if c.life.ended() {
 		return false
 	}
-}
-
-// inBackground runs work beside the call and gives then its result, or else the
-// context's error once the time is up, whether or not the work heeds that.
-func inBackground[T any](c *Call, limit time.Duration, work func(context.Context) (T, error), then func(T, error)) {
-	var once sync.Once
-	deliver := func(result T, err error) {
-		once.Do(func() { c.post(func() { then(result, err) }) })
+	c.seats.File()
+	c.arbiter.TakeExits()
+	c.arbiter.TakeCalls(c.seats.Active)
+	c.watchOnFailure()
+	if !c.leaving() {
+		if c.exit = c.arbiter.Decide(); c.exit != nil {
+			c.leave()
+		}
 	}
-	ctx, cancel := context.WithTimeout(c.background, limit)
-	var none T
-	context.AfterFunc(ctx, func() { deliver(none, ctx.Err()) })
-	go func() {
-		defer cancel()
-		defer func() {
-			if cause := recover(); cause != nil {
-				c.log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("work beside the call failed")
-				deliver(none, errors.New("an internal error"))
-			}
-		}()
-		deliver(work(ctx))
-	}()
+	c.switcher.Mend(c.leaving() || c.arbiter.Pending() || c.life.onFailure != nil)
+	outcome := c.arbiter.Step()
+	if outcome == switcher.NoModel {
+		c.runOnFailure()
+	}
+	return outcome != switcher.Underway
 }
 
-func (c *Call) emit(eventType string, p payload) { c.events.emit(c.now, eventType, p) }
+func (c *Call) onSignal(signal Signal, clock *time.Timer) {
+	switch signal.Kind {
+	case Connected:
+		c.line.Connect(c.engine.nextBeat(c.loop.Now))
+		clock.Reset(c.line.UntilDue())
+	case HungUp:
+		c.end(endCallerHangup)
+	case Lost, signalsClosed:
+		c.end(endConnectionLost)
+	case Pressed:
+		c.onKey(signal.Digit)
+	case Held, Unheld:
+		c.line.Held = signal.Kind == Held
+	case Referred:
+		c.transfer.Referred(transfer.Connected)
+		c.end(endTransferred)
+	default:
+		c.transfer.Referred(outcomeOf(signal.Kind))
+	}
+}
+
+func (c *Call) onKey(key byte) {
+	if c.transfer.HasLine() || c.life.leaving != "" {
+		return
+	}
+	c.seats.CallerSpoke()
+	c.line.Keyed()
+	if !c.keypad.Press(key, c.loop.Now) {
+		return
+	}
+	c.seats.BargeIn()
+	if !c.keypad.Idle() || c.transfer != nil || !c.arbiter.SubmitKey(key) {
+		c.keypad.Add(key)
+	}
+}
+
+func (c *Call) watchKeypad() {
+	c.keypad.Watch(c.loop.Now, !c.seats.Active.Playout.Empty())
+	if c.keypad.TurnEnded(c.loop.Now) {
+		c.seats.AddKeyed(c.keypad.Take())
+	}
+}

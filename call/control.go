@@ -2,26 +2,30 @@ package call
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/call/internal/switcher"
 )
 
 const (
-	typedTurnLimit  = 16 << 10 // bytes
-	typedQueueLimit = 16
+	typedTurnLimit = 16 << 10 // bytes
 
 	defaultRecentTurns = 2
 	maxRecentTurns     = 10
 )
 
+var errOperator = errors.New("an operator has moved the call")
+
 // ID is the call's session_id.
-func (c *Call) ID() string { return c.origin.ID }
+func (c *Call) ID() string { return c.id }
 
 // Done is closed once call.ended has been written.
-func (c *Call) Done() <-chan struct{} { return c.done }
+func (c *Call) Done() <-chan struct{} { return c.loop.Done() }
 
 // HangUp ends the call with the reason "api". It does not wait for that.
 func (c *Call) HangUp() { c.hangUp(endAPI) }
@@ -30,10 +34,10 @@ func (c *Call) HangUp() { c.hangUp(endAPI) }
 // then on the call plays nothing and runs nothing.
 func (c *Call) Abandon() {
 	c.abandoned.Store(true)
-	c.cancel()
+	c.loop.StopWork()
 }
 
-func (c *Call) hangUp(reason string) { c.post(func() { c.end(reason) }) }
+func (c *Call) hangUp(reason string) { c.loop.Post(nil, func() { c.end(reason) }) }
 
 // Say adds a typed turn of the caller's, which interrupts the agent as speech does.
 func (c *Call) Say(text string) error {
@@ -47,13 +51,13 @@ func (c *Call) Say(text string) error {
 		switch {
 		case c.life.leaving != "":
 			return ErrEnded
-		case c.transfer.bridged():
+		case c.transfer.Bridged():
 			return fmt.Errorf("%w: the caller is with a person", ErrBusy)
-		case len(c.typed) == typedQueueLimit:
-			return fmt.Errorf("%w: %d typed turns are waiting for an agent", ErrBusy, typedQueueLimit)
+		case len(c.seats.Typed) == session.TypedLimit:
+			return fmt.Errorf("%w: %d typed turns are waiting for an agent", ErrBusy, session.TypedLimit)
 		}
-		c.typed = append(c.typed, text)
-		c.callerSpoke()
+		c.seats.Typed = append(c.seats.Typed, text)
+		c.seats.CallerSpoke()
 		return nil
 	})
 }
@@ -65,10 +69,11 @@ func (c *Call) Rejoin(leg Leg) error {
 		if c.life.leaving != "" {
 			return ErrEnded
 		}
-		if leg.Format() != c.line.format {
-			return fmt.Errorf("%w: the call is in %v, and the new line in %v", ErrInvalid, c.line.format, leg.Format())
+		if leg.Format() != c.line.Format {
+			return fmt.Errorf("%w: the call is in %v, and the new line in %v", ErrInvalid, c.line.Format, leg.Format())
 		}
-		c.line.attach(leg, c.now)
+		c.line.Attach(leg, c.loop.Now)
+		c.signals = leg.Signals()
 		return nil
 	})
 }
@@ -88,22 +93,18 @@ func (c *Call) Handoff(r HandoffRequest) error {
 		return err
 	}
 	return c.do(func() error {
-		switch {
+		switch phase := c.switcher.Phase(); {
 		case c.life.leaving != "":
 			return ErrEnded
-		case len(c.ledger.requests) > 0 || c.change.handsOver() || c.transfer != nil:
+		case c.arbiter.Pending() || phase == switcher.Anticipating || phase == switcher.HandingOver || c.transfer != nil:
 			return fmt.Errorf("%w: another handoff or a transfer is under way", ErrBusy)
-		case edge.To == c.seat.visit.Agent:
+		case edge.To == c.seats.Active.Visit.Agent:
 			return fmt.Errorf("%w: %s has the call already", ErrInvalid, edge.To.Name)
 		}
-		request := c.newRequest(edge, viaAPI)
-		if why := c.route.refusal(c.team.Limits); why != "" {
-			c.refuse(request, failedLimit, why)
-			return fmt.Errorf("%w: %s", ErrLimit, why)
+		if refusal := c.arbiter.SubmitOrder(edge, r.Summary); refusal != "" {
+			return fmt.Errorf("%w: %s", ErrLimit, refusal)
 		}
-		request.summary, request.author = r.Summary, handoff.ByOperator
-		c.submit(request)
-		c.endCollection(errOperator)
+		c.keypad.EndCollection(c.loop.Now, errOperator)
 		return nil
 	})
 }
@@ -137,49 +138,50 @@ func (r HandoffRequest) edge(team *agents.Team) (*agents.Edge, error) {
 	return edge, nil
 }
 
-// PatchUserdata applies a JSON merge patch (RFC 7386), whole or not at all.
+// PatchUserdata applies a JSON merge patch (RFC 7386), whole or not at all. After
+// an error, that of ctx included, nothing has changed and nothing will.
 func (c *Call) PatchUserdata(ctx context.Context, patch map[string]any) error {
 	patch, err := cleanUserdata(patch)
 	if err != nil {
 		return err
 	}
-	result := make(chan error, 1)
-	c.post(func() {
-		// An object is merged into what the store has, which another program may have changed.
-		c.refreshUserdata(func() {
-			if c.life.ended() {
-				result <- ErrEnded
-			} else {
-				result <- c.storeUserdata(c.values.patched(patch), "api")
-			}
-		})
-	})
-	return c.await(ctx, result)
+	// An object is merged into what the store has, which another program may have changed.
+	return c.doAfter(ctx, c.values.Refresh, func() error { return c.values.Patch(patch) })
 }
 
 // do runs a function on the goroutine of a call that has not ended.
 func (c *Call) do(run func() error) error {
-	result := make(chan error, 1)
-	c.post(func() {
-		if c.life.ended() {
-			result <- ErrEnded
-		} else {
-			result <- run()
-		}
-	})
-	return c.await(context.Background(), result)
+	return c.doAfter(context.Background(), func(then func()) { then() }, run)
 }
 
-func (c *Call) await(ctx context.Context, result <-chan error) error {
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-c.done:
-		if len(result) > 0 {
-			return <-result
+// doAfter is do with a step before it. If ctx ends first, the function is never run.
+func (c *Call) doAfter(ctx context.Context, before func(then func()), run func() error) error {
+	result := make(chan error, 1)
+	var settled atomic.Bool // by the call, which runs the function, or by ctx
+	c.loop.Post(ctx.Done(), func() {
+		before(func() {
+			switch {
+			case ctx.Err() != nil || settled.Swap(true):
+			case c.life.ended():
+				result <- ErrEnded
+			default:
+				result <- run()
+			}
+		})
+	})
+	for cancelled := ctx.Done(); ; cancelled = nil {
+		select {
+		case err := <-result:
+			return err
+		case <-cancelled:
+			if !settled.Swap(true) {
+				return ctx.Err()
+			}
+		case <-c.Done():
+			if len(result) > 0 {
+				return <-result
+			}
+			return ErrEnded
 		}
-		return ErrEnded
 	}
 }

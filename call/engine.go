@@ -11,7 +11,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +24,10 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/clips"
+	"github.com/callengine/callengine/call/internal/report"
+	"github.com/callengine/callengine/call/internal/values"
+	"github.com/callengine/callengine/internal/model/a2a"
 	"github.com/callengine/callengine/internal/sound/voicemodel"
 	"github.com/callengine/callengine/llm"
 )
@@ -34,7 +41,7 @@ var (
 	ErrLimit        = errors.New("the call is at its limit of handoffs")
 	ErrUnknownAgent = errors.New("no such agent")
 	ErrInvalid      = errors.New("invalid request")
-	ErrTooLarge     = errors.New("too large")
+	ErrTooLarge     = values.ErrTooLarge
 )
 
 // Options configure an [Engine]. Team, Models and Store are required.
@@ -43,7 +50,7 @@ type Options struct {
 	Models     map[string]llm.Model // by the names of the team's models
 	Store      Store
 	Log        zerolog.Logger
-	HTTPClient *http.Client // for `http` operations
+	HTTPClient *http.Client // for `http` operations and remote agents
 	Dialer     Dialer       // for `transfer` operations that ring someone
 	Recorder   Recorder
 	// Tools gives tools of the team a Go function, by their names.
@@ -59,6 +66,10 @@ type Options struct {
 	// `voice`. NewEngine fails if it is not that. Empty or "none" is no model, and
 	// fetches nothing; a server asks for the fetch with an internal value.
 	VoiceModel string
+
+	// StateKey seals the sensitive values in the state that is stored for another
+	// node. Nodes must share it. With none, whoever reads the store can unseal them.
+	StateKey string
 
 	HideValues  bool          // leave values out of the trace
 	MaxDuration time.Duration // of a call; 4 hours if zero
@@ -80,8 +91,9 @@ type Request struct {
 type Engine struct {
 	options    Options
 	startedAt  time.Time
-	clips      *clipCache
 	voice      *voicemodel.Source
+	clips      *clips.Cache
+	remotes    *a2a.Client
 	lateFrames atomic.Int64
 	running    sync.WaitGroup
 
@@ -93,8 +105,10 @@ type Engine struct {
 
 // staff is a team with its models. A call keeps the one that it started with.
 type staff struct {
-	team   *agents.Team
-	models map[string]llm.Model
+	team           *agents.Team
+	models         map[string]llm.Model
+	sensitive      report.Sensitive
+	sensitiveNames []string
 }
 
 // NewEngine makes an engine that is ready for calls.
@@ -108,11 +122,14 @@ func NewEngine(options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: options, voice: voice, startedAt: time.Now(), calls: map[string]*Call{}}
+	e := &Engine{options: options, voice: voice, startedAt: time.Now(), calls: map[string]*Call{}, remotes: a2a.NewClient(http.DefaultTransport, os.Getenv)}
+	if client := options.HTTPClient; client != nil && client.Transport != nil {
+		e.remotes = a2a.NewClient(client.Transport, os.Getenv)
+	}
 	if err := e.SetTeam(options.Team, options.Models); err != nil {
 		return nil, err
 	}
-	e.clips = newClipCache(options.Log)
+	e.clips = clips.NewCache(options.Log)
 	return e, nil
 }
 
@@ -130,9 +147,16 @@ func (e *Engine) SetTeam(team *agents.Team, models map[string]llm.Model) error {
 		return err
 	}
 	e.voice.Serve(team)
+	s := staff{team: team, models: maps.Clone(models), sensitive: report.SensitiveIn(team)}
+	s.sensitiveNames = s.sensitive.Names()
+	if slices.ContainsFunc(team.Agents, func(agent *agents.Agent) bool { return agent.Remote != nil }) {
+		for name, model := range models {
+			s.models[name] = e.remotes.Wrap(model)
+		}
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.staff = staff{team: team, models: models}
+	e.staff = s
 	return nil
 }
 
@@ -185,28 +209,41 @@ func (e *Engine) Start(leg Leg, request Request) (*Call, error) {
 	}
 	request.ID, request.Userdata = cmp.Or(request.ID, strings.ToLower(rand.Text())), userdata
 
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	entry, err := e.admit(request)
+	var entry *agents.Agent
+	c, err := e.enrol(func() (_ *Call, err error) {
+		if entry, err = e.admit(request); err != nil {
+			return nil, err
+		}
+		return newCall(e, e.staff, leg, request, e.options.Store.Open(request.ID, e.staff.sensitiveNames), 0), nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := newCall(e, leg, request, e.options.Store.Open(request.ID, sensitiveNames(e.staff.team)))
-	c.open(entry) // here, so that the call is in the store before anyone is told its id
-	e.launch(c, c.begin)
+	c.open(request, entry) // here, so that the call is in the store before anyone is told its id
+	go e.run(c, c.arbiter.EnterFirst)
 	return c, nil
 }
 
-// launch needs the lock held.
-func (e *Engine) launch(c *Call, begin func()) {
-	e.calls[c.ID()] = c
-	e.running.Go(func() {
-		c.run(begin)
-		e.mu.Lock()
-		delete(e.calls, c.ID())
-		e.mu.Unlock()
-		close(c.done)
-	})
+// enrol counts a call that create admits and makes, which it does under the lock.
+// Work that grows with the call's values comes afterwards, and holds up no other.
+func (e *Engine) enrol(create func() (*Call, error)) (*Call, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c, err := create()
+	if err == nil {
+		e.calls[c.id] = c
+		e.running.Add(1)
+	}
+	return c, err
+}
+
+func (e *Engine) run(c *Call, begin func()) {
+	defer e.running.Done()
+	c.run(begin)
+	e.mu.Lock()
+	delete(e.calls, c.id)
+	e.mu.Unlock()
+	c.loop.Close()
 }
 
 // nextBeat is when a call that connects now starts its clock. Calls share a few
@@ -250,8 +287,9 @@ func (e *Engine) Shutdown(ctx context.Context) error {
 	})
 	busy := e.Active() > 0
 	e.running.Wait()
-	e.clips.close()
 	e.voice.Close()
+	e.clips.Close()
+	e.remotes.Close()
 	if !stop() && busy {
 		return ctx.Err()
 	}

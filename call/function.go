@@ -3,18 +3,13 @@ package call
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/webhook"
+	"github.com/callengine/callengine/call/internal/ops"
 )
 
-const (
-	functionTimeout = 10 * time.Second
-	resultLimit     = 256 << 10 // bytes of JSON
-)
+const resultLimit = 256 << 10 // bytes of JSON
 
 // ToolFunc is the work of a tool that the team file declares. It runs on a
 // goroutine of its own, for 10 seconds at most, ahead of the tool's operations.
@@ -42,22 +37,16 @@ func checkFunctions(team *agents.Team, functions map[string]ToolFunc) error {
 	return nil
 }
 
-func (c *Call) runFunction(l *list) {
-	request := ToolRequest{SessionID: c.origin.ID, Agent: l.visit.Agent.Name}
-	args, userdata := mustJSON(l.args), mustJSON(c.values.userdata)
-	run := func(ctx context.Context) (any, error) {
-		request.Args, _ = fromJSON[map[string]any](args)
-		request.Userdata, _ = fromJSON[map[string]any](userdata)
-		result, err := l.function(ctx, request)
+// forCall is the function as a call's runner takes it. That of nil is nil.
+func (f ToolFunc) forCall(sessionID string) ops.Function {
+	if f == nil {
+		return nil
+	}
+	return func(ctx context.Context, agent string, args, userdata map[string]any) (any, error) {
+		result, err := f(ctx, ToolRequest{SessionID: sessionID, Agent: agent, Args: args, Userdata: userdata})
 		if err != nil {
 			return nil, err
 		}
 		return asJSON[any](result, resultLimit)
 	}
-	inBackground(c, functionTimeout, run, func(result any, err error) {
-		if l.err = err; err == nil {
-			l.exchanges = append(l.exchanges, exchange{Response: webhook.Response{Status: http.StatusOK, Body: result}, operation: -1})
-		}
-		c.continueList(l)
-	})
 }

@@ -16,7 +16,7 @@ type Leg interface {
 	// Write plays one frame, which it does not keep. A nil frame is silence.
 	Write(frame []byte)
 	// Signals returns the same channel each time. Its sender must not rely on a
-	// reader once Close has been called.
+	// reader once Close has been called. Closing it is as good as Lost.
 	Signals() <-chan Signal
 	// Close hangs up. It is called once, and nothing is called after it.
 	Close()
@@ -87,3 +87,6 @@ const (
 	Declined                          // they refused the call
 	Unreachable                       // they could not be rung, or the line cannot do what was asked
 )
+
+// signalsClosed is what a closed channel gives.
+const signalsClosed SignalKind = 0

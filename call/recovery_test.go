@@ -8,7 +8,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/sound/apology"
+	"github.com/callengine/callengine/internal/sound/stored"
 	"github.com/callengine/callengine/internal/testkit/calltest"
 	"github.com/callengine/callengine/llm"
 )
@@ -110,7 +110,7 @@ func TestWithNoAgentLeftTheCallerHearsAnApology(t *testing.T) {
 		r.Speak("hello", 400*ms)
 		r.Await("call.ended")
 		r.Expect("call.ended", `{"reason":"model_error"}`)
-		r.Lines("the record", r.Transcript(), "caller: hello", "A: "+apology.Text)
+		r.Lines("the record", r.Transcript(), "caller: hello", "A: "+stored.Apology.Text)
 		if heard := r.Line.Heard(); hits != 1 || len(heard) == 0 || heard[len(heard)-1].End.Sub(heard[0].Start) < 2*time.Second {
 			t.Errorf("on_failure ran %d times, and the caller heard %v", hits, r.Heard())
 		}

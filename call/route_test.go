@@ -2,7 +2,6 @@ package call_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/testkit/calltest"
@@ -42,7 +41,7 @@ func TestAVisitThatSomeoneWaitedForOutlastsItsAgent(t *testing.T) {
 			goBack(r)
 		})
 		failOver(t, config, goOnToC, func(r *calltest.Rig) {
-			r.RestFor(5 * time.Second) // the rig orders both engines' handoffs by clocks that each start at zero
+			r.Rest()
 			goBack(r)
 		})
 	}

@@ -3,6 +3,7 @@ package handoff
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/callengine/callengine/agents"
@@ -48,6 +49,7 @@ type History struct {
 	Fallback bool   // the model's summary was blank
 
 	crossed, tail Record
+	dealtWith     string // the private agent, if the caller was with one after the last message that crosses
 }
 
 // Select applies an edge's context policy to the record.
@@ -98,7 +100,32 @@ func Select(record Record, ask Ask) History {
 	for _, m := range later {
 		h.View = append(h.View, Entry{Message: m})
 	}
+	h.markPrivateStretches(record, ask)
 	return h
+}
+
+// markPrivateStretches puts a note after each message that a hidden stretch
+// followed. Otherwise the request that led to it would look unanswered.
+func (h *History) markPrivateStretches(record Record, ask Ask) {
+	var marked View
+	for i, entry := range h.View {
+		marked = append(marked, entry)
+		if m := entry.Message; m == nil || m.Unheard {
+			continue
+		}
+		h.dealtWith = ""
+		later := record[min(entry.Message.Position, len(record)):]
+		at := slices.IndexFunc(later, func(m *Message) bool { return !m.Unheard })
+		if at < 0 || later[at].visibleTo(ask.Edge.To) {
+			continue
+		}
+		h.dealtWith = later[at].Agent
+		id := "private_" + strconv.Itoa(later[at].Position)
+		if next := h.View[i+1:]; len(next) == 0 || next[0].Note == nil || next[0].Note.ID != id {
+			marked = append(marked, NoteEntry(id, fmt.Sprintf("Here the call went to %s, who dealt with this in private.", h.dealtWith)))
+		}
+	}
+	h.View = marked
 }
 
 // modelSummarises reports whether an edge's tool takes a summary. That of a
@@ -129,6 +156,9 @@ func summaryNote(ask Ask, summary string) string {
 func (h History) Opening(ask Ask) string {
 	var text string
 	switch {
+	case h.dealtWith != "":
+		text = fmt.Sprintf("%s has just handed this call to you. The caller's last request that you can see went to %s, who has dealt with it: "+
+			"do not take it up again, and do not send them back for it. Ask whether they need anything else.", ask.From.Name, h.dealtWith)
 	case ask.Known != nil:
 		text = fmt.Sprintf("The caller has been with %s and is now back with you. Do not greet them again: carry on from where things stand.", ask.From.Name)
 	case len(h.View) == 0:

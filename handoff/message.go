@@ -51,7 +51,7 @@ type Record []*Message
 // LatestWords is the caller's last message, or nil.
 func (r Record) LatestWords() *Message {
 	for _, m := range slices.Backward(r) {
-		if m.Role == llm.Caller {
+		if m.Role == llm.Caller && !m.Unheard {
 			return m
 		}
 	}

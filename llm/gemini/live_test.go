@@ -7,7 +7,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/sound/apology"
+	"github.com/callengine/callengine/internal/sound/stored"
 	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 )
@@ -37,7 +37,7 @@ func TestLive(t *testing.T) {
 		t.Errorf("said %q and ended as %+v", s.Said(), done)
 	}
 
-	speech := apology.Audio(audio.PCMU)
+	speech := stored.Apology.Audio(audio.PCMU)
 	s.Listen(speech[:min(75, len(speech)/audio.PCMU.FrameSize())*audio.PCMU.FrameSize()])
 	s.Add(llm.Item{ID: "n1", Role: llm.Note, Text: "Begin your next reply with the word pineapple."})
 	s.Play(audio.PCMU, tone.Silence, 50*audio.FrameDuration)

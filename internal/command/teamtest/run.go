@@ -16,6 +16,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/model/a2a"
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/llm"
@@ -119,7 +120,7 @@ func (r *run) play() error {
 
 	models := map[string]llm.Model{}
 	for _, m := range t.team.Models {
-		models[m.Name] = model
+		models[m.Name] = a2a.StandIn{Model: model}
 	}
 	engine, err := call.NewEngine(call.Options{
 		Team: t.team, Models: models, Store: r.journal, Log: zerolog.Nop(),

@@ -35,11 +35,15 @@ func NewClient(transport http.RoundTripper, getenv func(name string) string) *Cl
 // Wrap returns a model that is the given one, except for a setup with a Remote.
 // One that is wrapped already stays as it is.
 func (c *Client) Wrap(lender llm.Model) llm.Model {
-	if _, wrapped := lender.(*model); wrapped {
+	switch lender.(type) {
+	case *model, StandIn:
 		return lender
 	}
 	return &model{Model: lender, client: c}
 }
+
+// StandIn is a model that plays remote agents itself, as a script does.
+type StandIn struct{ llm.Model }
 
 // join finds or starts the task of one visit to a remote agent.
 func (c *Client) join(remote *llm.Remote, s *session) (leave func()) {

@@ -118,7 +118,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 			Tools: config.Tools, Recorder: recorder, VoiceModel: config.VoiceModel,
 			Team: team, Models: models, Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
 			MaxCalls: config.MaxCalls, MaxDuration: config.MaxDuration, IdleTimeout: config.IdleTimeout, Dialer: dialer,
-			Recall: aftercall.Memory{Store: calls, Log: config.Log}.Recall,
+			Recall: aftercall.Memory{Store: calls, Log: config.Log}.Recall, StateKey: config.APIKey,
 		})
 		return err
 	})

@@ -1,4 +1,4 @@
-"""Render the example's clips and the stored apology. See README.md."""
+"""Render the example's clips and the stored phrases. See README.md."""
 
 import re
 import subprocess
@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
 
 HERE = Path(__file__).parent
-APOLOGY = HERE.parent / "apology"
+STORED = HERE.parent.parent / "sound" / "stored"
 
 FRAME = 480  # samples in 20 ms
 LOUD_RMS = 300  # the level that the engine takes for sound
@@ -87,13 +87,12 @@ def trim(pcm: bytes) -> bytes:
     return bytes(frames[kept].tobytes())
 
 
-def render_apology() -> None:
-    """Write the apology as µ-law, which the engine reads with no codec."""
-    (text,) = re.findall(
-        r'const Text = "(.*)"', (APOLOGY / "apology.go").read_text("utf-8")
-    )
-    output = ["-r", "16000", "-e", "mu-law", str(APOLOGY / "apology.wav")]
-    pipe(["sox", "-D", *raw(24000), *output], speak(AGENTS["marin"], text))
+def render_stored() -> None:
+    """Write the stored phrases as µ-law, which the engine reads with no codec."""
+    source = (STORED / "stored.go").read_text("utf-8")
+    for name, text in re.findall(r'file: "(.*)", Text: "(.*)"', source):
+        output = ["-r", "16000", "-e", "mu-law", str(STORED / name)]
+        pipe(["sox", "-D", *raw(24000), *output], speak(AGENTS["marin"], text))
 
 
 def render_conversation() -> None:
@@ -129,5 +128,5 @@ def render_conversation() -> None:
 
 
 if __name__ == "__main__":
-    render_apology()
+    render_stored()
     render_conversation()

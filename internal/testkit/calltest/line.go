@@ -82,6 +82,9 @@ func (l *Line) Closes() int {
 // Signal sends news from the far end.
 func (l *Line) Signal(kind call.SignalKind) { l.signals <- call.Signal{Kind: kind} }
 
+// CloseSignals closes the channel, as a careless line does.
+func (l *Line) CloseSignals() { close(l.signals) }
+
 // Press keys in digits.
 func (l *Line) Press(digits string) {
 	for _, digit := range []byte(digits) {

@@ -151,6 +151,7 @@ func (r *Rig) start(options call.Options) {
 	} else {
 		var resumption call.Resumption
 		r.Store, resumption = r.config.Resume.Fork()
+		time.Sleep(time.Until(resumption.Events[len(resumption.Events)-1].Time) + time.Second) // each test's clock starts anew
 		r.Call, err = r.Engine.Resume(leg, resumption)
 	}
 	if err != nil {
@@ -333,7 +334,9 @@ func (r *Rig) Await(eventType string) Event {
 
 // HangUp has the caller hang up, and waits for the call's end.
 func (r *Rig) HangUp() {
-	r.Line.Signal(call.HungUp)
+	if r.Line.Closes() == 0 {
+		r.Line.Signal(call.HungUp)
+	}
 	<-r.Call.Done()
 }
 

@@ -125,7 +125,7 @@ func (s *Store) Events(types ...string) []Event {
 func (s *Store) Dump() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	data, err := json.Marshal([]any{s.events, s.userdata, s.fields})
+	data, err := json.Marshal([]any{s.events, s.userdata, s.fields, s.state})
 	if err != nil {
 		panic(err)
 	}

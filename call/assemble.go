@@ -1,0 +1,76 @@
+package call
+
+import (
+	"context"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/clips"
+	"github.com/callengine/callengine/call/internal/line"
+	"github.com/callengine/callengine/call/internal/loop"
+	"github.com/callengine/callengine/call/internal/ops"
+	"github.com/callengine/callengine/call/internal/record"
+	"github.com/callengine/callengine/call/internal/report"
+	"github.com/callengine/callengine/call/internal/saved"
+	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/call/internal/switcher"
+	"github.com/callengine/callengine/call/internal/values"
+	"github.com/callengine/callengine/call/internal/visit"
+	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/llm"
+)
+
+// newCall makes a call's pieces and joins them. It has no agent yet. The first
+// event that it writes will follow the one numbered seq.
+func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq int) *Call {
+	options := &e.options
+	c := &Call{
+		id: origin.ID, engine: e, from: origin.From, signals: leg.Signals(),
+		team: s.team, loop: loop.New(), keypad: &line.Keypad{}, route: visit.NewRoute(),
+	}
+	c.life = lifetime{startedAt: c.loop.Now, activeAt: c.loop.Now}
+	c.line = line.New(leg, c.loop.Now)
+	c.transcript = record.New(c.line.Format)
+
+	reporting := report.Config{SessionID: c.id, Journal: journal, Log: options.Log, Sensitive: s.sensitive, HideValues: options.HideValues, Seq: seq}
+	if options.Recorder != nil {
+		reporting.Recording = options.Recorder.Record(c.id, c.line.Format)
+	}
+	c.report = report.New(c.loop, c.transcript, reporting)
+	c.loop.Panicked = c.report.Panic
+
+	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To}
+	c.values = values.New(c.loop, c.team, system, journal, c.report)
+	c.seats = session.New(c.loop, c.team, s.models, c.line, c.transcript, c.report, c.route)
+	c.runner = ops.NewRunner(options.forOperations(origin), c.loop, c.values, c.seats, c.keypad, c.report)
+
+	parts := &switcher.Parts{
+		SessionID: c.id, Team: c.team, Loop: c.loop, Line: c.line, Keypad: c.keypad, Transcript: c.transcript,
+		Report: c.report, Values: c.values, Route: c.route, Seats: c.seats, Runner: c.runner,
+		Voice: &clips.Voice{Cache: e.clips, Models: s.models, Seats: c.seats, Format: c.line.Format},
+	}
+	c.switcher = &switcher.Switcher{Parts: parts}
+	c.arbiter = switcher.NewArbiter(c.switcher)
+	c.keeper = &saved.Keeper{Parts: parts, Write: journal.SetState, Key: saved.Key(options.StateKey)}
+	return c
+}
+
+// open writes the start of a new call.
+func (c *Call) open(origin Request, entry *agents.Agent) {
+	first := visit.New(c.team, entry)
+	first.First = true
+	c.seats.Give(session.Vacant(first))
+	c.values.Start(origin.Userdata)
+	c.report.Emit(event.CallStarted{
+		Channel: origin.Channel, Agent: entry.Name, From: origin.From, To: origin.To, Contact: origin.Contact, Userdata: origin.Userdata,
+	})
+	c.keeper.Save()
+}
+
+func (o *Options) forOperations(origin Request) ops.Config {
+	id, contact, from := origin.ID, origin.Contact, origin.From
+	config := ops.Config{Client: o.HTTPClient, Functions: func(tool string) ops.Function { return o.Tools[tool].forCall(id) }}
+	if o.Recall != nil && contact+from != "" {
+		config.Recall = func(ctx context.Context, agent *agents.Agent) []llm.Item { return o.Recall(ctx, agent, contact, from) }
+	}
+	return config
+}

@@ -1,0 +1,109 @@
+package call
+
+import (
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/line"
+	"github.com/callengine/callengine/call/internal/transfer"
+	"github.com/callengine/callengine/internal/sound/stored"
+)
+
+// This file has the ways in which a caller leaves the agents: to a person, by an
+// agent's hang-up, or because no model answers.
+
+// leaving reports whether the agent has given the call up, but not to another.
+func (c *Call) leaving() bool { return c.life.leaving != "" || c.transfer != nil }
+
+// leave starts the transfer or the hang-up that has won.
+func (c *Call) leave() {
+	wanted := c.exit.Transfer
+	if wanted == nil {
+		c.life.leaving = endAgentHangup
+		return
+	}
+	parts := transfer.Parts{Loop: c.loop, Line: c.line, Report: c.report, Seats: c.seats, Voice: c.switcher.Voice, BriefingWait: c.team.Limits.HandoffTimeout}
+	if dialer, from, format := c.engine.options.Dialer, c.from, c.line.Format; dialer != nil {
+		parts.Dial = func(to string) line.Leg { return dialer.Dial(to, from, format) }
+	}
+	c.transfer = transfer.Begin(parts, wanted, c.exit.Call, wanted.Summary.Fill(c.arbiter.Scope(c.exit)), !c.life.failedBefore)
+}
+
+// stepTransfer moves the transfer on, and reports whether it has ended.
+func (c *Call) stepTransfer() (ended bool) {
+	t := c.transfer
+	if t == nil {
+		return false
+	}
+	if t.Step(); !t.Over() {
+		return false
+	}
+	c.transfer = nil
+	switch {
+	case c.life.ended():
+	case t.Outcome != transfer.Connected:
+		c.arbiter.GiveBack(c.exit, transfer.Failures[t.Outcome])
+	case c.exit.Transfer.Then == nil:
+		c.end(endTransferred)
+	default:
+		c.seats.CallerSpoke()
+		c.seats.Active.Ear.CutAt(c.line.Tape.End())
+		c.arbiter.SubmitThen(c.exit)
+	}
+	return true
+}
+
+func (c *Call) personsSignals() <-chan Signal {
+	if c.transfer == nil || c.transfer.PersonsLeg == nil {
+		return nil
+	}
+	return c.transfer.PersonsLeg.(Leg).Signals()
+}
+
+func (c *Call) onPersonsSignal(signal Signal) {
+	switch signal.Kind {
+	case Connected:
+		c.transfer.Answered()
+	case Pressed, Held, Unheld, Referred:
+	default:
+		c.transfer.PersonLeft(outcomeOf(signal.Kind))
+	}
+}
+
+func outcomeOf(kind SignalKind) string {
+	switch kind {
+	case Busy:
+		return transfer.Busy
+	case Declined, HungUp:
+		return transfer.Declined
+	default:
+		return transfer.Failed
+	}
+}
+
+// runOnFailure runs the team's on_failure, once a call.
+func (c *Call) runOnFailure() {
+	var operations []agents.Operation
+	if !c.life.failedBefore {
+		operations = c.team.OnFailure
+	}
+	c.life.onFailure, c.life.failedBefore = c.runner.Start(c.seats.Active.Visit, "on_failure", operations), true
+}
+
+// watchOnFailure gives the caller an apology, unless on_failure has found them a person.
+func (c *Call) watchOnFailure() {
+	l := c.life.onFailure
+	if l == nil || !l.Done {
+		return
+	}
+	if c.life.onFailure = nil; l.Exit != nil && l.Exit.Transfer != nil {
+		c.arbiter.SubmitExit(l)
+		return
+	}
+	c.seats.Play(stored.Apology.Audio(c.line.Format), stored.Apology.Text).Private = false
+	c.life.leaving = endModelError
+}
+
+func (c *Call) leaveWhenQuiet() {
+	if c.life.leaving != "" && c.seats.Active.Playout.Empty() && c.line.Drained() && c.line.Quiet() >= line.LastWordsDelay {
+		c.end(c.life.leaving)
+	}
+}

@@ -1,0 +1,57 @@
+package clips
+
+import (
+	"cmp"
+
+	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/llm"
+)
+
+// Voice says fixed texts on one call, in the voice of the agent that has the line.
+type Voice struct {
+	Cache  *Cache
+	Models map[string]llm.Model
+	Seats  *session.Seats
+	Format audio.Format
+}
+
+// Order is a text in the active agent's voice.
+func (v *Voice) Order(text string) Order {
+	seat := v.Seats.Active
+	agent := seat.Visit.Agent
+	model := cmp.Or(seat.Model, agent.Model)
+	return Order{key: key{model: model, voice: agent.Voices[model.Name], text: text, format: v.Format}, speaker: v.Models[model.Name]}
+}
+
+// Rehearse has the active agent's model say its messages ahead of need.
+func (v *Voice) Rehearse() {
+	for edge, text := range v.Seats.Active.Visit.Messages {
+		if edge.MessageAudio == nil && text != "" {
+			v.Cache.Get(v.Order(text))
+		}
+	}
+}
+
+// Say plays a message: the recording if there is one, or else the text if that has
+// been rendered. It is skipped, and nil, if the caller has the word, or if the
+// reply that it stands in for has spoken. The reply may be nil.
+func (v *Voice) Say(reply *session.Reply, text string, recording []byte) *handoff.Message {
+	if ear := &v.Seats.Active.Ear; ear.Speaking() || ear.HeardSinceCut() || reply != nil && (reply.Spoke || reply.Silenced) {
+		return nil
+	}
+	var clip *Clip
+	if recording != nil {
+		clip = &Clip{Sound: audio.Convert(audio.PCM24, v.Format, recording), Words: text}
+	} else if text != "" {
+		clip = v.Cache.Get(v.Order(text))
+	}
+	if clip == nil {
+		return nil
+	}
+	if reply != nil {
+		reply.Spoke = true
+	}
+	return v.Seats.Play(clip.Sound, clip.Words)
+}

@@ -1,0 +1,100 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/loop"
+	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/internal/text/jsonvalue"
+	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/webhook"
+)
+
+const functionTimeout = 10 * time.Second
+
+var errNoSuchTool = errors.New("you have no such tool")
+
+// Run takes up a finished call of any tool but a handoff's.
+func (r *Runner) Run(call *session.ToolCall) {
+	v := call.Seat.Visit
+	l := &List{Visit: v, Call: call, name: call.Name, startedAt: r.loop.Now}
+	if call.Name == agents.SaveFieldsTool && len(v.Agent.Gather) > 0 {
+		r.saveFields(l)
+		return
+	}
+	given := &template.Scope{Args: handoff.ParseArguments(call.Arguments)}
+	r.report.Guard(given.Args)
+	l.err = errNoSuchTool
+	if at := slices.IndexFunc(v.Agent.Tools, func(tool *agents.Tool) bool { return tool.Name == call.Name }); at >= 0 {
+		tool := v.Agent.Tools[at]
+		l.function, l.operations, l.reply = r.config.Functions(tool.Name), tool.Operations, tool.Reply
+		l.args, l.err = tool.Check(call.Arguments)
+		for _, ref := range r.report.Sensitive.Arguments(tool) {
+			r.report.Secrets.Add(ref.Value(given))
+		}
+	}
+	r.begin(l, func() {
+		l.Result = l.result(r.Scope(l))
+		r.finishTool(l)
+	})
+	switch {
+	case l.err != nil:
+		r.goOn(l)
+	case l.function != nil:
+		r.values.Refresh(func() { r.runFunction(l) })
+	case l.readsUserdata():
+		r.values.Refresh(func() { r.goOn(l) })
+	default:
+		r.goOn(l)
+	}
+}
+
+func (r *Runner) finishTool(l *List) {
+	r.reportList(l)
+	if l.Exit != nil {
+		r.exits = append(r.exits, l)
+	} else {
+		r.seats.Answer(l.Call, l.Result)
+	}
+}
+
+func (r *Runner) runFunction(l *List) {
+	agent, args, userdata := l.Visit.Agent.Name, jsonvalue.Must(l.args), jsonvalue.Must(r.values.Userdata)
+	run := func(ctx context.Context) (any, error) {
+		ownArgs, _ := jsonvalue.Decode[map[string]any](args)
+		ownUserdata, _ := jsonvalue.Decode[map[string]any](userdata)
+		return l.function(ctx, agent, ownArgs, ownUserdata)
+	}
+	loop.Beside(r.loop, functionTimeout, run, func(result any, err error) {
+		if l.err = err; err == nil {
+			r.report.GuardWithin(result)
+			l.exchanges = append(l.exchanges, exchange{Response: webhook.Response{Status: http.StatusOK, Body: result}, operation: -1})
+		}
+		r.goOn(l)
+	})
+}
+
+func (r *Runner) saveFields(l *List) {
+	defer r.finishTool(l)
+	if l.args = handoff.ParseArguments(l.Call.Arguments); l.args == nil && strings.TrimSpace(l.Call.Arguments) != "" {
+		l.err = errors.New("the arguments are not a JSON object")
+		l.Result = errorResult(l.err)
+		return
+	}
+	saved, filtered := r.values.Save(l.Visit, l.args)
+	result := map[string]any{"saved": saved, "still_needed": l.Visit.Missing()}
+	if len(filtered.Invalid) > 0 {
+		result["not_saved"] = filtered.Invalid
+	}
+	if len(filtered.ReadOnly) > 0 {
+		result["read_only"] = filtered.ReadOnly
+	}
+	l.Result = result
+}

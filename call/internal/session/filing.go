@@ -1,0 +1,86 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/llm"
+)
+
+// TypedLimit is how many typed turns may wait for a session.
+const TypedLimit = 16
+
+// File gives a place in the record to what the seat with the line has heard and
+// begun to say.
+func (ss *Seats) File() {
+	if !ss.Active.Ear.muted {
+		ss.fileTurns()
+	}
+	for m := range ss.Active.Playout.Unplaced() {
+		ss.place(m)
+	}
+}
+
+// FileAll leaves with the active agent all that the caller has said or typed so
+// far, though it is muted. Nobody will answer it.
+func (ss *Seats) FileAll() {
+	ss.fileTurns()
+	ss.fileTyped()
+}
+
+func (ss *Seats) fileTurns() {
+	for _, m := range ss.Active.Ear.finished {
+		ss.place(m)
+	}
+	ss.Active.Ear.finished = nil
+}
+
+func (ss *Seats) fileTyped() (filed []*handoff.Message) {
+	for _, text := range ss.Typed {
+		m := ss.Active.Visit.NewMessage(llm.Caller)
+		m.Text = text
+		ss.place(m)
+		filed = append(filed, m)
+	}
+	ss.Typed = nil
+	return filed
+}
+
+func (ss *Seats) place(m *handoff.Message) {
+	ss.transcript.Place(m, ss.loop.Now)
+	ss.Active.Visit.View = append(ss.Active.Visit.View, handoff.Entry{Message: m})
+	ss.RecordChanges++
+}
+
+// AddKeyed makes digits one turn of the caller's.
+func (ss *Seats) AddKeyed(digits string) {
+	if digits == "" {
+		return
+	}
+	if number := strings.TrimSuffix(digits, "#"); ss.Active.Visit.TakesSecrets && len(number) > 2 {
+		ss.report.Secrets.Add(number) // shorter ones are choices from a menu
+	}
+	ss.report.Emit(event.DTMF{Digits: digits})
+	if len(ss.Typed) < TypedLimit {
+		ss.Typed = append(ss.Typed, "[keypad] "+digits)
+	}
+}
+
+// DeliverTyped gives the typed turns to the active session, if it can take them.
+func (ss *Seats) DeliverTyped() {
+	s := ss.Active
+	// A reply that is due is let start first, so that it is the one cancelled.
+	if len(ss.Typed) == 0 || s.Ear.muted || s.Replies.awaited {
+		return
+	}
+	ss.report.Announce(nil)
+	ss.BargeIn()
+	s.Cancel()
+	for _, m := range ss.fileTyped() {
+		s.Tell(llm.Item{ID: m.ItemID(), Role: llm.Caller, Text: m.Text})
+	}
+	s.Visit.Debt.Pay()
+	s.Visit.Debt.Owe()
+	ss.line.Keyed()
+}

@@ -1,0 +1,195 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/line"
+	"github.com/callengine/callengine/call/internal/loop"
+	"github.com/callengine/callengine/call/internal/record"
+	"github.com/callengine/callengine/call/internal/report"
+	"github.com/callengine/callengine/call/internal/visit"
+	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/llm"
+)
+
+// lingerLimit is how long a retired session may take to report text and usage.
+const lingerLimit = 5 * time.Second
+
+// Seats are a call's sessions: the one that has the line, the one that is to
+// have it next, and those that have left but may still report something.
+type Seats struct {
+	Active *Seat                // never nil, though its session may be gone
+	Next   *Seat                // nil unless a switch has opened one
+	Usage  map[string]llm.Usage // by agent
+	Typed  []string             // the caller's typed and keyed turns that wait for a session
+
+	// These count changes, so that other pieces can tell that there has been one.
+	RecordChanges int // a message has been placed, or has its text
+	SpeechCuts    int // the caller heard less than was said
+	CallerTurns   int // the caller has begun to speak, or has typed or keyed
+	Notes         int // the active agent knows more
+
+	loop       *loop.Loop
+	team       *agents.Team
+	models     map[string]llm.Model
+	line       *line.Line
+	transcript *record.Transcript
+	report     *report.Reporter
+	route      *visit.Route
+
+	retired  []*Seat
+	order    int
+	rounds   int // replies asked for since the caller last spoke
+	problems int
+}
+
+// New makes those of a call that has no seat yet.
+func New(l *loop.Loop, team *agents.Team, models map[string]llm.Model, on *line.Line, t *record.Transcript, r *report.Reporter, route *visit.Route) *Seats {
+	return &Seats{Usage: map[string]llm.Usage{}, loop: l, team: team, models: models, line: on, transcript: t, report: r, route: route}
+}
+
+// NextOrder numbers tool calls and requests, in the order in which they were made.
+func (ss *Seats) NextOrder() int {
+	ss.order++
+	return ss.order
+}
+
+// OpenNext starts a session on the model that is next to be tried.
+func (ss *Seats) OpenNext(v *visit.Visit, attempts *handoff.Attempts) {
+	model := ss.models[attempts.Model().Name]
+	s := &Seat{Visit: v, Attempts: attempts, Model: attempts.Model(), Traits: model.Traits(), gone: make(chan struct{}), format: ss.line.Format}
+	s.Traits.AudioHistory = s.Traits.AudioHistory && v.Agent.Remote == nil // a remote agent is sent only text
+	s.session = model.Open(func(e llm.Event) { ss.loop.Post(s.gone, func() { ss.onEvent(s, e) }) })
+	ss.Next = s
+}
+
+// Give hands the line to a seat.
+func (ss *Seats) Give(next *Seat) {
+	if ss.Active != nil {
+		ss.report.Announce(nil)
+		ss.retire(ss.Active, lingerLimit)
+	}
+	ss.Active, ss.Next, ss.report.Agent = next, nil, next.Visit.Agent
+	ss.Notes++
+}
+
+// Feed gives the caller's audio to the sessions that listen.
+func (ss *Seats) Feed() {
+	if ss.Active.Feed(&ss.line.Tape); ss.Next != nil {
+		ss.Next.Feed(&ss.line.Tape)
+	}
+}
+
+// Mute keeps the active agent from starting a reply. What the caller says from
+// now on is for the next session, unless this one carries on.
+func (ss *Seats) Mute() {
+	ss.File()
+	ss.Active.Ear.mute(&ss.line.Tape, noticeLag)
+}
+
+// AgentBusy reports whether the active agent has something to answer, or to finish.
+func (ss *Seats) AgentBusy() bool {
+	s := ss.Active
+	return s.Replies.Busy() || s.Visit.Debt.Owed() || s.Visit.Running+len(s.Replies.Calls)+len(ss.Typed) > 0
+}
+
+// CallerSpoke says that the caller has begun to speak, or has typed or keyed something.
+func (ss *Seats) CallerSpoke() {
+	ss.rounds = 0
+	ss.route.CallerSpoke()
+	ss.CallerTurns++
+}
+
+// BargeIn stops what the caller is hearing.
+func (ss *Seats) BargeIn() {
+	if ss.line.Recall() || !ss.Active.Playout.Empty() {
+		ss.SpeechCuts++
+	}
+	ss.Active.hush()
+}
+
+// Play has the active agent say something from a stored clip.
+func (ss *Seats) Play(sound []byte, text string) *handoff.Message {
+	m := ss.Active.Visit.NewMessage(llm.Agent)
+	m.Text = text
+	ss.Active.Playout.AddClip(m, ss.line.Format, sound)
+	ss.File()
+	return m
+}
+
+// Inform adds a note to what the active agent knows, and to the session that is
+// serving it or about to, unless that is the one which knows already.
+func (ss *Seats) Inform(text string, knows *Seat) {
+	note := ss.Active.Visit.Remember(text)
+	ss.Notes++
+	for _, s := range []*Seat{ss.Active, ss.Next} {
+		if s != nil && s != knows && s.Visit == ss.Active.Visit && s.Primed {
+			s.Tell(note)
+		}
+	}
+}
+
+// Answer gives a call of the active agent its one result. If the session that
+// made it has gone, the next one is told in a note.
+func (ss *Seats) Answer(call *ToolCall, result any) {
+	text := template.Format(result)
+	if s := call.Seat; s.Working() && s.releaseAt.IsZero() {
+		s.session.Answer(call.ID, text)
+		s.Replies.answeredAt = ss.loop.Now
+	}
+	ss.Inform(call.Account(text), call.Seat)
+	ss.Active.Visit.Debt.Owe()
+}
+
+// retire takes a seat out of the conversation. Its session stays open while the
+// record waits for something from it.
+func (ss *Seats) retire(s *Seat, linger time.Duration) {
+	s.Cancel()
+	s.hush()
+	s.Ear.listening, s.releaseAt = false, ss.loop.Now.Add(linger)
+	ss.retired = append(ss.retired, s)
+}
+
+// Release closes the retired sessions that have nothing more to report.
+func (ss *Seats) Release() {
+	ss.retired = slices.DeleteFunc(ss.retired, func(s *Seat) bool {
+		if !ss.loop.Now.Before(s.releaseAt) || s.Replies.Current() == nil && !s.Replies.usageDue && !s.Ear.expectsText() {
+			s.Close()
+		}
+		return !s.Working()
+	})
+}
+
+// Lingering reports whether a retired session is still open.
+func (ss *Seats) Lingering() bool { return len(ss.retired) > 0 }
+
+// End files the caller's last words, and leaves the sessions only the time to give their text.
+func (ss *Seats) End() {
+	s := ss.Active
+	if next := ss.Next; next != nil && !s.Working() {
+		// The caller's last turns were heard by the next session alone.
+		s.Ear.turn, s.Ear.finished = next.Ear.turn, next.Ear.finished
+		ss.retire(next, 0)
+	} else {
+		next.Close()
+	}
+	ss.Next = nil
+	ss.fileTurns()
+	if turn := s.Ear.turn; turn != nil {
+		ss.place(turn)
+		// It was never finished, so it will not be transcribed.
+		maps.DeleteFunc(s.Ear.awaited, func(_ string, m *handoff.Message) bool { return m == turn })
+	}
+	ss.fileTyped()
+	ss.retire(s, 0)
+	for _, retired := range ss.retired {
+		retired.releaseAt = ss.loop.Now.Add(ss.team.Limits.TranscriptWait)
+	}
+}
+
+// All lists every seat. Some may be nil.
+func (ss *Seats) All() []*Seat { return append([]*Seat{ss.Active, ss.Next}, ss.retired...) }
