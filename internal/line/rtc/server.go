@@ -100,7 +100,7 @@ func Listen(config Config) (*Server, error) {
 func (s *Server) serveUDP(sockets []*net.UDPConn, log pionLog) {
 	var muxes []ice.UDPMux
 	for _, socket := range sockets {
-		muxes = append(muxes, ice.NewUDPMuxDefault(ice.UDPMuxParams{UDPConn: socket, Logger: log}))
+		muxes = append(muxes, ice.NewUDPMuxDefault(ice.UDPMuxParams{UDPConn: batched(socket), Logger: log}))
 	}
 	mux := ice.NewMultiUDPMuxDefault(muxes...)
 	s.muxes = append(s.muxes, mux)
