@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -89,12 +90,23 @@ func checkOptions(s setting, above []string, reserved []reservation) {
 			e.key.fail(codeSecret, "a key is never written in the team file; use `api_key_env`, `api_key_file`, or {{env.NAME}} in `headers`")
 		case above == nil && strings.Contains(name, "."):
 			e.key.fail(codeValue, "%s would be sent as one key; nest it, as in {reasoning: {effort: low}}", quote(name))
+		case s.Flow && !e.value.given() && yamlfile.IsNumber(e.key.Text):
+			e.key.fail(codeValue, "between { } a comma ends a value; write a number as 0.6 or 1000, with no comma")
+		case isAmbiguous(e.value):
+			e.value.fail(codeValue, "%s would be sent as text; write a number as 0.6 or 1000 and a switch as true or false, or put it in quotes if it is text", quote(e.value.Text))
 		case isMapping:
 			checkOptions(e.value, path, reserved)
 		default:
 			warnOfTemplate(e.value)
 		}
 	}
+}
+
+var nearlyTyped = regexp.MustCompile(`(?i)^([+-]?[\d_,]*\.?[\d_,]*\d\.?|yes|no|on|off)$`)
+
+// isAmbiguous finds .6 and `no`: only the provider knows which type it wants.
+func isAmbiguous(s setting) bool {
+	return s.given() && s.Plain && nearlyTyped.MatchString(s.Text) && !yamlfile.IsNumber(s.Text)
 }
 
 // whyReserved also refuses a null or a single value above a reserved path,

@@ -32,7 +32,11 @@ func (s setting) warn(code, format string, args ...any) { s.report.warn(s.node, 
 
 // is reports whether the value is of a kind, and complains if it is of another.
 func (s setting) is(kind yamlfile.Kind, wanted string) bool {
-	if s.given() && s.Kind != kind && s.Kind != yamlfile.Broken {
+	switch {
+	case !s.given(), s.Kind == kind, s.Kind == yamlfile.Broken:
+	case s.Plain && yamlfile.PasteAdvice(s.Text) != "":
+		s.fail(codeSyntax, "%s must be %s; %s", quote(s.key), wanted, yamlfile.PasteAdvice(s.Text))
+	default:
 		found := map[yamlfile.Kind]string{yamlfile.Scalar: "a single value", yamlfile.List: "a list", yamlfile.Map: "a mapping"}[s.Kind]
 		s.fail(codeValue, "%s must be %s, but is %s", quote(s.key), wanted, found)
 	}

@@ -45,7 +45,7 @@ func (e *expander) node(y *yaml.Node, depth int) *Node {
 	default:
 		if y.Tag != "!!null" {
 			n.Kind, n.Text = Scalar, y.Value
-			n.plain = y.Style == 0 || y.Style == yaml.TaggedStyle && y.Tag != "!!str"
+			n.Plain = y.Style == 0 || y.Style == yaml.TaggedStyle && y.Tag != "!!str"
 		}
 	}
 	return n
@@ -95,9 +95,9 @@ func (e *expander) mapping(n *Node, y *yaml.Node, depth int) {
 		case key.Kind == Broken:
 		case key.Kind != Scalar:
 			e.fail(key, Syntax, "a key must be text; put it in quotes")
-		case key.Text == "<<" && key.plain && value.Kind == List:
+		case key.Text == "<<" && key.Plain && value.Kind == List:
 			merged = append(merged, value.Items...)
-		case key.Text == "<<" && key.plain:
+		case key.Text == "<<" && key.Plain:
 			merged = append(merged, value)
 		case seen[key.Text] != nil:
 			e.fail(key, RepeatedKey, "%.80q is already set on line %d; remove one, or start a new list item with -", key.Text, seen[key.Text].Line)

@@ -30,8 +30,8 @@ func explain(text string, err error) (*Node, string) {
 	at := &Node{Line: max(mark.Line, 1), Column: max(mark.Column, 1)}
 	lines := strings.SplitN(text, "\n", at.Line+1)
 	lines = lines[:min(at.Line, len(lines))]
-	// Pasted debris often reads as text, and trips the parser only on the next line.
-	for i := max(len(lines)-2, 0); i < len(lines); i++ {
+	// Pasted debris often reads as text, and trips the parser only a line or two later.
+	for i := max(len(lines)-3, 0); i < len(lines); i++ {
 		if advice := PasteAdvice(lines[i]); advice != "" {
 			return &Node{Line: i + 1, Column: 1}, "this is not valid YAML; " + advice
 		}

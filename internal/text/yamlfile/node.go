@@ -25,11 +25,10 @@ type Node struct {
 	Kind         Kind
 	Line, Column int // from 1
 	Text         string
+	Plain        bool // not quoted, so perhaps a number or a boolean
 	Flow         bool // written between brackets
 	Items        []*Node
 	Pairs        []Pair
-
-	plain bool // not quoted, so perhaps a number or a boolean
 }
 
 // Pair is a member of a mapping. Its key is a scalar, and unique there.
@@ -101,7 +100,7 @@ func (n *Node) Data() any {
 }
 
 func (n *Node) scalar() any {
-	if !n.plain {
+	if !n.Plain {
 		return n.Text
 	}
 	switch n.Text {
