@@ -49,7 +49,7 @@ func FuzzAudioDeltaAgreesWithJSON(f *testing.F) {
 // listener returns a function that takes one frame from Listen to the bytes
 // that are ready for the socket.
 func listener(format audio.Format) func() {
-	s := newSession(&Model{}, func(llm.Event) {})
+	s := newSession(&Model{dialect: &dialect{}}, func(llm.Event) {})
 	s.Prepare(llm.Setup{Format: format})
 	frame := tone.Frame(format, callerTone)
 	return func() {

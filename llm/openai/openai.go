@@ -58,7 +58,7 @@ func (c Config) extra() Extra { return *cmp.Or(c.Extra, &Extra{}) }
 type Model struct {
 	endpoint *endpoint
 	pool     *pool
-	dialect  dialect
+	dialect  *dialect // a pointer keeps Model comparable, as released
 }
 
 // New returns a model and starts to warm its connections. What is wrong with
@@ -68,7 +68,7 @@ func New(config Config) *Model {
 	return &Model{
 		endpoint: endpoint,
 		pool:     newPool(endpoint, cmp.Or(config.Warm, defaultWarm)),
-		dialect:  dialect{transcription: cmp.Or(config.Transcription, defaultTranscription), options: config.extra().Options},
+		dialect:  &dialect{transcription: cmp.Or(config.Transcription, defaultTranscription), options: config.extra().Options},
 	}
 }
 

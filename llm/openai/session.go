@@ -38,7 +38,7 @@ type trial struct {
 }
 
 func newSession(model *Model, emit func(llm.Event)) *session {
-	s := &session{model: model, talk: newConversation(model.dialect)}
+	s := &session{model: model, talk: newConversation(*model.dialect)}
 	s.box = mailbox.New(func(event llm.Event) { emit(model.endpoint.redact(event)) })
 	s.ctx = s.box.Context()
 	return s
