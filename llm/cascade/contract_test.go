@@ -4,12 +4,9 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/sashabaranov/go-openai"
-
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/testkit/followertest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
-	"github.com/callengine/callengine/internal/testkit/sessiontest"
 	"github.com/callengine/callengine/llm"
 	"github.com/callengine/callengine/llm/llmtest"
 )
@@ -32,9 +29,7 @@ func TestContract(t *testing.T) {
 		options := scriptedchat.Options{
 			Key:        testKey,
 			Transcribe: func([]byte, string) string { return script.Transcript },
-			Chat: func(request openai.ChatCompletionRequest) scriptedchat.Reply {
-				return scriptedReply(script.Reply(knowledgeOf(request)))
-			},
+			Chat:       scriptedchat.Scripted(script.Reply),
 		}
 		if script.WrongKey {
 			options.Key = "another"
@@ -47,39 +42,8 @@ func TestContract(t *testing.T) {
 func TestFollowerContract(t *testing.T) {
 	followertest.Run(t, func(t *testing.T, reply func(llmtest.Knowledge) llmtest.Reply) llm.Model {
 		return New(configFor(t, scriptedchat.New(scriptedchat.Options{
-			Chat: func(request openai.ChatCompletionRequest) scriptedchat.Reply {
-				return scriptedReply(reply(knowledgeOf(request)))
-			},
+			Chat:       scriptedchat.Scripted(reply),
 			Transcribe: scriptedchat.ToneText,
 		})))
 	})
-}
-
-func scriptedReply(r llmtest.Reply) scriptedchat.Reply {
-	reply := scriptedchat.Reply{Text: r.Text, Tone: sessiontest.AgentTone, Length: r.Length, Fail: r.Fail}
-	if r.Tool != "" {
-		reply.Calls = []openai.FunctionCall{{Name: r.Tool, Arguments: r.Arguments}}
-	}
-	return reply
-}
-
-func knowledgeOf(request openai.ChatCompletionRequest) (k llmtest.Knowledge) {
-	for _, tool := range request.Tools {
-		k.Tools = append(k.Tools, tool.Function.Name)
-	}
-	for _, m := range request.Messages {
-		switch m.Role {
-		case openai.ChatMessageRoleTool:
-			k.Results = append(k.Results, m.Content)
-		case openai.ChatMessageRoleSystem:
-			k.Instructions += m.Content
-			fallthrough
-		default:
-			k.Conversation += m.Content + "\n"
-		}
-		for _, call := range m.ToolCalls {
-			k.Conversation += call.Function.Arguments + "\n"
-		}
-	}
-	return k
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -38,7 +37,7 @@ func TestCassettesReplay(t *testing.T) {
 
 func replayAll(t *testing.T, folder string) {
 	all := load(t, folder)
-	all = slices.DeleteFunc(all, func(c traffic.Connection) bool { return read(c.Messages[0]).text("type") == "" }) // Gemini's
+	all = slices.DeleteFunc(all, func(c traffic.Connection) bool { return read(c.Messages[0]).Text("type") == "" }) // Gemini's
 	if len(all) == 0 {
 		t.Fatalf("%s has no recording of this protocol", folder)
 	}
@@ -59,32 +58,7 @@ func load(t *testing.T, folder string) []traffic.Connection {
 	return all
 }
 
-// node is a JSON value, read without the client's own types.
-type node struct{ value any }
-
-func read(m traffic.Message) (n node) {
-	_ = json.Unmarshal(m.Event, &n.value) // Load has read it as JSON
-	return n
-}
-
-func (n node) at(path string) node {
-	for key := range strings.SplitSeq(path, ".") {
-		members, _ := n.value.(map[string]any)
-		n.value = members[key]
-	}
-	return n
-}
-
-func (n node) text(path string) string { s, _ := n.at(path).value.(string); return s }
-func (n node) count(path string) int   { f, _ := n.at(path).value.(float64); return int(f) }
-
-func (n node) list(path string) (all []node) {
-	values, _ := n.at(path).value.([]any)
-	for _, value := range values {
-		all = append(all, node{value})
-	}
-	return all
-}
+func read(m traffic.Message) traffic.Value { return traffic.Parse(m.Event) }
 
 // replay has a session do what the recorded client did, a message at a time,
 // and plays it what the server sent.
@@ -95,11 +69,11 @@ func replay(t *testing.T, c traffic.Connection) *sessiontest.Session {
 		for accepted <- conn; err == nil; {
 			var message []byte
 			if _, message, err = conn.Read(context.Background()); err == nil {
-				sent <- read(traffic.Message{Event: message}).text("type")
+				sent <- read(traffic.Message{Event: message}).Text("type")
 			}
 		}
 	}), Config{Warm: cold})
-	model.dialect.xai = slices.ContainsFunc(c.Messages, func(m traffic.Message) bool { return strings.HasPrefix(read(m).text("session.model"), "grok") })
+	model.dialect.xai = slices.ContainsFunc(c.Messages, func(m traffic.Message) bool { return strings.HasPrefix(read(m).Text("session.model"), "grok") })
 	s := sessiontest.Open(t, model)
 	conn := <-accepted
 	t.Cleanup(func() { _ = conn.CloseNow() })
@@ -126,27 +100,27 @@ func replay(t *testing.T, c traffic.Connection) *sessiontest.Session {
 }
 
 // act returns the type of the event that the session must send at once, if any.
-func act(s llm.Follower, event node) string {
-	kind := event.text("type")
-	switch item := event.at("item"); {
+func act(s llm.Follower, event traffic.Value) string {
+	kind := event.Text("type")
+	switch item := event.At("item"); {
 	case kind == "session.update":
-		detects := event.text("session.audio.input.turn_detection.type")+event.text("session.turn_detection.type") != ""
-		s.Prepare(llm.Setup{Format: audio.PCM24, Instructions: event.text("session.instructions"), EngineTurns: !detects})
+		detects := event.Text("session.audio.input.turn_detection.type")+event.Text("session.turn_detection.type") != ""
+		s.Prepare(llm.Setup{Format: audio.PCM24, Instructions: event.Text("session.instructions"), EngineTurns: !detects})
 		return ""
 	case kind == "input_audio_buffer.append":
 		s.Listen(make([]byte, audio.PCM24.FrameSize()))
 		return ""
 	case kind == "input_audio_buffer.commit":
-		s.Commit(event.text("event_id"), false)
+		s.Commit(event.Text("event_id"), false)
 	case kind == "response.create":
 		s.Respond(llm.Prompt{})
 	case kind == "response.cancel":
 		s.Cancel()
 		return ""
-	case item.text("type") == "function_call_output":
-		s.Answer(item.text("call_id"), item.text("output"))
-	case item.text("type") == "message":
-		s.Add(llm.Item{Role: llm.Role(item.text("role")), Text: cmp.Or(item.list("content")[0].text("text"), "(sound)")})
+	case item.Text("type") == "function_call_output":
+		s.Answer(item.Text("call_id"), item.Text("output"))
+	case item.Text("type") == "message":
+		s.Add(llm.Item{Role: llm.Role(item.Text("role")), Text: cmp.Or(item.List("content")[0].Text("text"), "(sound)")})
 	default:
 		return ""
 	}
@@ -218,18 +192,18 @@ func recorded(c traffic.Connection) string {
 	s := story{transcripts: map[string]string{}, lost: c.Dropped}
 	var sound []byte
 	for _, m := range c.Messages {
-		switch e := read(m); e.text("type") {
+		switch e := read(m); e.Text("type") {
 		case "input_audio_buffer.speech_started":
-			s.turns = append(s.turns, fmt.Sprint(e.text("item_id"), " from ", e.count("audio_start_ms")))
+			s.turns = append(s.turns, fmt.Sprint(e.Text("item_id"), " from ", e.Count("audio_start_ms")))
 		case "input_audio_buffer.speech_stopped":
-			s.turns = append(s.turns, fmt.Sprint(e.text("item_id"), " to ", e.count("audio_end_ms")))
+			s.turns = append(s.turns, fmt.Sprint(e.Text("item_id"), " to ", e.Count("audio_end_ms")))
 		case "conversation.item.input_audio_transcription.completed":
-			s.transcripts[e.text("item_id")] = strings.TrimSpace(e.text("transcript"))
+			s.transcripts[e.Text("item_id")] = strings.TrimSpace(e.Text("transcript"))
 		case "conversation.item.input_audio_transcription.failed":
-			s.transcripts[e.text("item_id")] = ""
+			s.transcripts[e.Text("item_id")] = ""
 			s.problems++
 		case "response.output_audio.delta", "response.audio.delta":
-			sound, _ = base64.StdEncoding.AppendDecode(sound, []byte(e.text("delta")))
+			sound, _ = base64.StdEncoding.AppendDecode(sound, []byte(e.Text("delta")))
 		case "response.done":
 			s.replies, sound = append(s.replies, fmt.Sprintf("%+v", recordedReply(e, bytes.Clone(sound)))), nil
 		}
@@ -237,26 +211,26 @@ func recorded(c traffic.Connection) string {
 	return s.String()
 }
 
-func recordedReply(done node, sound []byte) told {
-	reply, status, hasText := told{sound: sound}, done.text("response.status"), false
-	for _, item := range done.list("response.output") {
-		for _, part := range item.list("content") {
-			reply.words += part.text("transcript")
-			hasText = hasText || part.text("text")+part.text("transcript") != ""
+func recordedReply(done traffic.Value, sound []byte) told {
+	reply, status, hasText := told{sound: sound}, done.Text("response.status"), false
+	for _, item := range done.List("response.output") {
+		for _, part := range item.List("content") {
+			reply.words += part.Text("transcript")
+			hasText = hasText || part.Text("text")+part.Text("transcript") != ""
 		}
-		if item.text("phase") == "commentary" {
-			reply.preambles += item.text("id")
+		if item.Text("phase") == "commentary" {
+			reply.preambles += item.Text("id")
 		}
-		if item.text("type") == "function_call" && item.text("status") == "completed" {
-			reply.calls += item.text("call_id") + item.text("name") + item.text("arguments")
+		if item.Text("type") == "function_call" && item.Text("status") == "completed" {
+			reply.calls += item.Text("call_id") + item.Text("name") + item.Text("arguments")
 		}
 	}
 	if status == "incomplete" {
-		reply.cutShort = done.text("response.status_details.reason")
+		reply.cutShort = done.Text("response.status_details.reason")
 	}
 	// A reply that a caller cannot hear has failed, unless it calls a tool.
 	reply.failed = status == "failed" || len(sound) == 0 && reply.calls == "" && (status == "incomplete" || status == "completed" && hasText)
-	count := func(path string) int { return done.count("response.usage."+path) + done.count("usage."+path) }
+	count := func(path string) int { return done.Count("response.usage."+path) + done.Count("usage."+path) }
 	reply.usage = llm.Usage{
 		InputTokens: count("input_tokens"), OutputTokens: count("output_tokens"), CachedTokens: count("input_token_details.cached_tokens"),
 		InputAudioTokens: count("input_token_details.audio_tokens"), OutputAudioTokens: count("output_token_details.audio_tokens"),

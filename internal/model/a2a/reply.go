@@ -2,6 +2,7 @@ package a2a
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -202,20 +203,21 @@ func (s *session) startReply() {
 // silent, and that is no failure of the model's.
 func (s *session) endReply() {
 	if s.reply != nil {
-		s.closeReply(!s.reply.spoke)
+		s.closeReply(llm.ReplyDone{Cancelled: !s.reply.spoke})
 	}
 }
 
 func (s *session) cancelReply() {
 	if s.reply != nil {
 		s.interrupted = s.interrupted || s.reply.speaking
-		s.closeReply(true)
+		s.closeReply(llm.ReplyDone{Cancelled: true})
 	}
 }
 
-func (s *session) closeReply(cancelled bool) {
+func (s *session) closeReply(done llm.ReplyDone) {
 	s.reply.stop()
-	s.post(llm.ReplyDone{Cancelled: cancelled, Usage: s.usage})
+	done.Usage = s.usage
+	s.post(done)
 	if s.lender.Traits().LateUsage {
 		s.post(llm.Usage{}) // the voice's sessions are closed, so the engine need not wait
 	}
@@ -256,15 +258,21 @@ func (s *session) speak(u utterance) {
 		whileOpen(func() {
 			addUsage(&s.usage, usage)
 			r.speaking, r.spoke, s.quietSince = false, true, time.Now()
-			if err != nil {
-				s.task.sayAgain(u)
+			if err == nil {
+				return
+			}
+			s.task.sayAgain(u)
+			if _, busy := errors.AsType[*llm.BusyError](err); busy {
+				s.held = true // until the engine has waited, and asks again
+				s.closeReply(llm.ReplyDone{Err: err})
+			} else {
 				s.post(llm.Lost{Err: err})
 			}
 		})
 	}()
 }
 
-// sayAgain keeps words that a failed voice did not finish, for the next session.
+// sayAgain keeps words that a failed voice did not finish, for the next try.
 func (t *task) sayAgain(u utterance) {
 	if !u.phrase {
 		t.unspoken = strings.TrimSpace(u.text + " " + t.unspoken)

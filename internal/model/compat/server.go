@@ -125,6 +125,9 @@ func (s *Server) withOptions(body []byte, contentType string) ([]byte, error) {
 		return nil, err
 	}
 	request = access.Merge(request, s.Options)
+	if request["stream"] == nil {
+		delete(request, "stream_options") // the summaries may share a stage's options
+	}
 	maps.DeleteFunc(request, func(_ string, value any) bool { return value == nil })
 	return json.Marshal(request)
 }

@@ -49,8 +49,9 @@ type Reply struct {
 	Tone         int           // of the text when it is spoken; by default the voice's
 	Length       time.Duration // of all the text when it is spoken
 	Calls        []openai.FunctionCall
-	Fail         bool   // with HTTP 500
-	FinishReason string // in place of the usual one
+	Fail         bool          // with HTTP 500
+	BusyFor      time.Duration // if positive, refuse with HTTP 429 for so long
+	FinishReason string        // in place of the usual one
 }
 
 // Server serves the routes under /v1.
@@ -144,6 +145,10 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 	if s.wait(r, firstByte); reply.Fail {
 		refuse(w, http.StatusInternalServerError, "the script says to fail")
+		return
+	}
+	if reply.BusyFor > 0 {
+		refuse(w, http.StatusTooManyRequests, fmt.Sprintf("Rate limit reached. Please try again in %v.", reply.BusyFor))
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")

@@ -1,4 +1,4 @@
-// Package traffic reads recordings of a model's WebSocket, for tests to replay.
+// Package traffic reads recordings of models' WebSockets and chats, for tests to replay.
 package traffic
 
 import (
