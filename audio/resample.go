@@ -103,9 +103,11 @@ func (r *resampler) resample(dst, samples []int16) []int16 {
 	if f == nil {
 		return append(dst, samples...)
 	}
+	window := r.window
 	for _, s := range samples {
-		r.window = append(r.window, float32(s))
+		window = append(window, float32(s))
 	}
+	r.window = window
 	// Dividing the position anew for each sample would cost more than the filter.
 	start, part := r.position/f.up, r.position%f.up
 	stride, rest := f.down/f.up, f.down%f.up
