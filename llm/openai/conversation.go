@@ -12,7 +12,11 @@ import (
 	"github.com/callengine/callengine/llm"
 )
 
-var errUnprepared = errors.New("the session was used before it was given a setup with an audio format")
+var (
+	errUnprepared = errors.New("the session was used before it was given a setup with an audio format")
+	errOwnTurns   = errors.New("the server finds the caller's turns though it was told not to, so they are left to it from now on; " +
+		"set `turns: {detector: provider}` to begin that way")
+)
 
 // conversation is the protocol of one session, without I/O, locks or a clock.
 // Requests and server events go in; messages and llm events come out.
@@ -173,12 +177,8 @@ func (c *conversation) handle(event *serverEvent) {
 		c.history.onCreated(event.Item.ID)
 	case "conversation.item.deleted":
 		c.history.onDeleted(event.ItemID)
-	case "input_audio_buffer.speech_started":
-		c.out.batch = 0 // the server is waiting for the turn's end
-		c.report(llm.SpeechStarted{ItemID: event.ItemID, At: milliseconds(event.AudioStartMS)})
-	case "input_audio_buffer.speech_stopped":
-		c.out.batch = quietBatch
-		c.report(llm.SpeechStopped{ItemID: event.ItemID, At: milliseconds(event.AudioEndMS)})
+	case "input_audio_buffer.speech_started", "input_audio_buffer.speech_stopped":
+		c.onSpeech(event)
 	case "input_audio_buffer.committed":
 		c.turns.onCommitted(event.ItemID)
 	case "conversation.item.input_audio_transcription.completed":
@@ -191,6 +191,20 @@ func (c *conversation) handle(event *serverEvent) {
 		c.onError(&event.Error)
 	default:
 		c.replies.handle(event)
+	}
+}
+
+func (c *conversation) onSpeech(event *serverEvent) {
+	switch {
+	case c.replies.follows && c.dialect.xai: // not known to mean that it will act on them
+	case c.replies.follows:
+		c.err = errOwnTurns
+	case event.Type == "input_audio_buffer.speech_started":
+		c.out.batch = 0 // the server is waiting for the turn's end
+		c.report(llm.SpeechStarted{ItemID: event.ItemID, At: milliseconds(event.AudioStartMS)})
+	default:
+		c.out.batch = quietBatch
+		c.report(llm.SpeechStopped{ItemID: event.ItemID, At: milliseconds(event.AudioEndMS)})
 	}
 }
 
@@ -228,6 +242,8 @@ func (c *conversation) onError(e *serverError) {
 	switch {
 	case e.fatal():
 		c.err = e.err()
+	case c.dialect.xai && e.nothingToCancel() && c.replies.stopping == stopSent:
+		c.replies.finish(&response{Status: "cancelled"}) // it has dropped the response without a word
 	case c.replies.onRace(e):
 	case !c.confirmed:
 		c.err = fmt.Errorf("the server refused the setup: %w", e.err())

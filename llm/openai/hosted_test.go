@@ -171,6 +171,10 @@ func TestXAIsDialect(t *testing.T) {
 	if sent := string(c.out.lines); strings.Contains(sent, "tool_choice") || !strings.Contains(sent, "call no tool") {
 		t.Errorf("sent %s", sent)
 	}
+	c.hear(created)
+	c.replies.cancel()
+	c.hear(errorEvent("response_cancel_not_active", ""))
+	want(t, "a response that is dropped without its end", fmt.Sprint(c.takeEvents()), fmt.Sprint([]llm.Event{llm.ReplyStarted{}, llm.ReplyDone{Cancelled: true}}))
 
 	c = start(talk(1)...)
 	c.hear(updated, fmt.Sprintf(`{"type":"conversation.item.added","item":{"id":%q}}`, c.history.entries[0].id))

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/callengine/callengine/llm"
 )
@@ -58,7 +59,8 @@ func (c Config) extra() Extra { return *cmp.Or(c.Extra, &Extra{}) }
 type Model struct {
 	endpoint *endpoint
 	pool     *pool
-	dialect  *dialect // a pointer keeps Model comparable, as released
+	dialect  *dialect    // a pointer keeps Model comparable, as released
+	ownTurns atomic.Bool // the server has shown that its detection cannot be turned off
 }
 
 // New returns a model and starts to warm its connections. What is wrong with
@@ -81,6 +83,9 @@ func (m *Model) Open(emit func(llm.Event)) llm.Session {
 
 // Traits reports what a history may hold. The limit leaves about half of the
 // model's context for the instructions and the rest of the call.
+//
+// A session whose server goes on finding turns against its setup is lost, and
+// from then on the model does not follow.
 func (m *Model) Traits() llm.Traits {
 	limit := 64 << 10 // for 32,000 tokens, the smallest context of any model
 	if strings.HasPrefix(m.endpoint.model, "gpt-realtime-2.") {
@@ -91,7 +96,8 @@ func (m *Model) Traits() llm.Traits {
 		// cancelled before it speaks.
 		return llm.Traits{HistoryLimit: limit, Follows: true}
 	}
-	return llm.Traits{AudioHistory: true, HistoryLimit: limit, Follows: true, Forgets: true}
+	follows := !m.ownTurns.Load()
+	return llm.Traits{AudioHistory: true, HistoryLimit: limit, Follows: follows, Forgets: follows}
 }
 
 // Close closes the idle connections and keeps no more. Sessions go on.

@@ -71,7 +71,7 @@ func (e *serverError) nothingToCancel() bool {
 
 // itemGone is true of a cut that came after the server had dropped the item.
 func (e *serverError) itemGone() bool {
-	return e.is("item_delete_invalid_item_id", "item_truncate_invalid_item_id")
+	return e.is("item_delete_invalid_item_id", "item_truncate_invalid_item_id", "conversation_item_not_found")
 }
 
 // aboutAnItem is true of the errors that name no event, and are known not to

@@ -79,6 +79,9 @@ func (s *session) change(f func()) {
 func (s *session) settle(post func(...llm.Event)) {
 	s.talk.advance()
 	if err := s.talk.failure(); err != nil {
+		if errors.Is(err, errOwnTurns) {
+			s.model.ownTurns.Store(true)
+		}
 		s.talk.events.now(llm.Lost{Err: err})
 	} else if s.conn != nil {
 		s.talk.out.flushTo(s.send)

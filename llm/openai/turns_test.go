@@ -2,6 +2,7 @@ package openai
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -146,4 +147,18 @@ func TestARetractedReplyUsesUpNoStepOfAScript(t *testing.T) {
 			want(t, "retracted", fmt.Sprint(record.Replies[0].Retracted, record.Replies[1].Retracted), "true false")
 		})
 	}
+}
+
+func TestAServerThatKeepsItsDetectionIsLeftTheTurns(t *testing.T) {
+	bubble(t, "from the next session", func(t *testing.T) {
+		model := modelOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(time.Second) // for Prepare to come first
+			sending(updated, `{"type":"input_audio_buffer.speech_started","item_id":"a"}`)(w, r)
+		}), Config{Warm: cold})
+		want(t, "follows at first", model.Traits().Follows, true)
+		s := sessiontest.Open(t, model)
+		s.Prepare(followerSetup())
+		wantError(t, sessiontest.Await[llm.Lost](s).Err, "detector: provider", false)
+		want(t, "follows afterwards", model.Traits().Follows, false)
+	})
 }
