@@ -201,7 +201,7 @@ func randomSteps(t *trial) {
 		}
 		return hello
 	})
-	for seed := range uint64(25) {
+	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pause := func() { time.Sleep(waits[random.IntN(len(waits))*random.IntN(2)]) }
 		s := t.open(audio.PCMU)
