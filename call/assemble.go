@@ -5,6 +5,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/clips"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/ops"
@@ -15,7 +16,9 @@ import (
 	"github.com/callengine/callengine/call/internal/switcher"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/call/internal/visit"
+	"github.com/callengine/callengine/call/internal/waiting"
 	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/internal/sound/silero"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -40,8 +43,14 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 
 	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To}
 	c.values = values.New(c.loop, c.team, system, journal, c.report)
-	c.seats = session.New(c.loop, c.team, s.models, c.line, c.transcript, c.report, c.route)
+	models, voice := e.listeners(s)
+	c.seats = session.New(c.loop, c.team, models, c.line, c.transcript, c.report, c.route)
 	c.runner = ops.NewRunner(options.forOperations(origin), c.loop, c.values, c.seats, c.keypad, c.report)
+	c.turns = &session.Turns{Hearing: floor.NewHearing(c.line.Format, voice), Seats: c.seats, Keypad: c.keypad}
+	c.watch = &waiting.Watch{
+		Loop: c.loop, Line: c.line, Keypad: c.keypad, Seats: c.seats, Runner: c.runner, Transcript: c.transcript, Report: c.report,
+		OnlyNamed: options.OnlyNamedPrompts,
+	}
 
 	parts := &switcher.Parts{
 		SessionID: c.id, Team: c.team, Loop: c.loop, Line: c.line, Keypad: c.keypad, Transcript: c.transcript,
@@ -62,6 +71,7 @@ func (c *Call) open(origin Request, entry *agents.Agent) {
 	c.values.Start(origin.Userdata)
 	c.report.Emit(event.CallStarted{
 		Channel: origin.Channel, Agent: entry.Name, From: origin.From, To: origin.To, Contact: origin.Contact, Userdata: origin.Userdata,
+		Detector: string(c.turns.Detector()),
 	})
 	c.keeper.Save()
 }
@@ -73,4 +83,19 @@ func (o *Options) forOperations(origin Request) ops.Config {
 		config.Recall = func(ctx context.Context, agent *agents.Agent) []llm.Item { return o.Recall(ctx, agent, contact, from) }
 	}
 	return config
+}
+
+// listeners says who finds the turns on a call that starts now, and with what voice model, if any.
+func (e *Engine) listeners(s staff) (session.Models, *silero.Model) {
+	detector, voice := s.team.Detector, e.voice.Model()
+	scripted := s.team.Entry.Model.Provider == "scripted" // whose callers may be tones
+	withoutModel := detector == agents.DetectVoice && voice == nil && !scripted
+	if detector != agents.DetectVoice || scripted {
+		voice = nil
+	}
+	follow := func(model *agents.Model) bool {
+		// A Realtime server tells speech from noise better than loudness does.
+		return detector != agents.DetectProvider && (!withoutModel || model.Provider != "openai" && model.Provider != "xai")
+	}
+	return session.Models{ByName: s.models, Shared: &e.shared, Follow: follow}, voice
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/ops"
@@ -17,6 +18,7 @@ import (
 	"github.com/callengine/callengine/call/internal/transfer"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/call/internal/visit"
+	"github.com/callengine/callengine/call/internal/waiting"
 )
 
 // Call is one caller's time on the line. Its exported methods may be called from
@@ -37,6 +39,8 @@ type Call struct {
 	values     *values.Values
 	route      *visit.Route
 	seats      *session.Seats
+	turns      *session.Turns
+	watch      *waiting.Watch
 	runner     *ops.Runner
 	switcher   *switcher.Switcher
 	arbiter    *switcher.Arbiter
@@ -99,7 +103,7 @@ func (c *Call) tick() {
 		c.advance()
 	}
 	for range due {
-		c.listen()
+		c.turns.Hear(c.line.Listen(c.seats.KeepFrom()), c.transfer.Bridged(), c.occupied())
 		if c.advance(); c.life.ended() {
 			return
 		}
@@ -107,33 +111,37 @@ func (c *Call) tick() {
 	}
 }
 
-func (c *Call) listen() {
-	frame := c.line.Listen(c.seats.Active.Ear.KeepFrom())
-	if c.keypad.Sounds(c.loop.Now) {
-		c.line.Format.Silence(frame)
+// play gives the caller a frame: of the transfer, the agent, the working sound, or silence.
+func (c *Call) play() {
+	seat, silence, occupied := c.seats.Active, c.line.Silence(), c.occupied()
+	private := seat.Visit.Agent.Private
+	c.watch.Step(occupied)
+	var frame []byte
+	var speech *line.Speech
+	if !c.transfer.HasLine() && !c.turns.Paused() && !c.line.HeldFromTheStart() {
+		frame, speech = c.line.Speak(&seat.Playout)
 	}
-	c.seats.Feed()
+	switch {
+	case speech != nil:
+		c.report.Announce(new(silence))
+		c.watch.Spoke(speech)
+		if private = private || speech.Message.Private; !c.watch.Unprompted() {
+			c.life.activeAt = c.loop.Now
+		}
+	case c.transfer.HasLine():
+		frame, private = c.transfer.Frame(), private && !c.transfer.Bridged()
+		c.line.Play(frame)
+	default:
+		frame, private = c.watch.Filler(occupied), private || c.switcher.EntersPrivate()
+		c.line.Fill(frame)
+	}
+	c.turns.Hearing.Played(frame)
+	c.report.Sound(c.line.Tape.Last(), frame, private)
 }
 
-func (c *Call) play() {
-	seat := c.seats.Active
-	private := seat.Visit.Agent.Private
-	if c.transfer.HasLine() {
-		frame := c.transfer.Frame()
-		c.line.Play(frame)
-		c.report.Sound(c.line.Tape.Last(), frame, private && !c.transfer.Bridged())
-		return
-	}
-	silence := c.line.Silence()
-	frame, speech := c.line.Speak(&seat.Playout)
-	if frame != nil {
-		c.report.Announce(new(silence))
-		c.life.activeAt, private = c.loop.Now, private || speech.Message.Private
-	} else {
-		c.line.Play(nil)
-		private = private || c.switcher.EntersPrivate()
-	}
-	c.report.Sound(c.line.Tape.Last(), frame, private)
+// occupied reports whether the caller is waiting on something that is no session's reply.
+func (c *Call) occupied() bool {
+	return c.leaving() || c.arbiter.Pending() || c.switcher.Phase() == switcher.HandingOver
 }
 
 // advance does whatever the call's state now calls for. Inputs only change the
@@ -141,6 +149,7 @@ func (c *Call) play() {
 func (c *Call) advance() {
 	c.checkLimits()
 	if !c.life.ended() {
+		c.turns.Reconsider()
 		c.seats.Watch(c.seats.Active)
 		c.watchKeypad()
 		// A switch that ends leaves a new state, which may call for another.
@@ -218,9 +227,11 @@ func (c *Call) onKey(key byte) {
 	if !c.keypad.Press(key, c.loop.Now) {
 		return
 	}
-	c.seats.BargeIn()
+	c.seats.BargeIn(floor.Key)
 	if !c.keypad.Idle() || c.transfer != nil || !c.arbiter.SubmitKey(key) {
 		c.keypad.Add(key)
+	} else {
+		c.turns.KeyWins()
 	}
 }
 

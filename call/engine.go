@@ -26,6 +26,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/clips"
 	"github.com/callengine/callengine/call/internal/report"
+	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/internal/model/a2a"
 	"github.com/callengine/callengine/internal/sound/voicemodel"
@@ -71,6 +72,10 @@ type Options struct {
 	// node. Nodes must share it. With none, whoever reads the store can unseal them.
 	StateKey string
 
+	// OnlyNamedPrompts is for scripted tests. The engine then checks on a quiet caller,
+	// says goodbye and plays the working sound only if the team file names their setting.
+	OnlyNamedPrompts bool
+
 	HideValues  bool          // leave values out of the trace
 	MaxDuration time.Duration // of a call; 4 hours if zero
 	IdleTimeout time.Duration // with nobody speaking; 2 minutes if zero
@@ -94,6 +99,7 @@ type Engine struct {
 	voice      *voicemodel.Source
 	clips      *clips.Cache
 	remotes    *a2a.Client
+	shared     session.Shared
 	lateFrames atomic.Int64
 	running    sync.WaitGroup
 
@@ -270,6 +276,12 @@ func (e *Engine) Active() int {
 // LateFrames counts the frames, of all calls so far, that were played more than
 // a frame's length after they were due.
 func (e *Engine) LateFrames() int64 { return e.lateFrames.Load() }
+
+// EarlyReplies counts the replies, of all calls so far, that were asked for before
+// the caller's turn had ended, and those of them that were dropped.
+func (e *Engine) EarlyReplies() (asked, dropped int64) {
+	return e.shared.Guesses.Asked.Load(), e.shared.Guesses.Dropped.Load()
+}
 
 // Shutdown stops taking calls and waits for those that are running. If ctx ends
 // first it hangs them up, waits for that, and returns the context's error.

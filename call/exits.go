@@ -2,6 +2,7 @@ package call
 
 import (
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/transfer"
 	"github.com/callengine/callengine/internal/sound/stored"
@@ -98,12 +99,20 @@ func (c *Call) watchOnFailure() {
 		c.arbiter.SubmitExit(l)
 		return
 	}
-	c.seats.Play(stored.Apology.Audio(c.line.Format), stored.Apology.Text).Private = false
+	c.seats.Play(stored.Apology.Audio(c.line.Format), stored.Apology.Text, floor.Hangup).Private = false
 	c.life.leaving = endModelError
 }
 
+// leaveWhenQuiet hangs up once the last words have been heard, unless they were an
+// agent's goodbye and the caller has something to add.
 func (c *Call) leaveWhenQuiet() {
-	if c.life.leaving != "" && c.seats.Active.Playout.Empty() && c.line.Drained() && c.line.Quiet() >= line.LastWordsDelay {
+	seat, mayStay := c.seats.Active, c.life.leaving == endAgentHangup && c.seats.Active.Working()
+	switch {
+	case c.life.leaving == "" || mayStay && c.seats.CallerUnsettled():
+	case mayStay && seat.SpokeUp(&c.line.Tape):
+		c.life.leaving = ""
+		c.arbiter.GiveBack(c.exit, "the caller spoke during your goodbye, so answer them")
+	case seat.Playout.Empty() && c.line.Drained() && c.line.Quiet() >= line.LastWordsDelay:
 		c.end(c.life.leaving)
 	}
 }

@@ -57,12 +57,16 @@ func (c *Call) checkLimits() {
 	if activity != life.activity || c.seats.Active.Ear.Speaking() || len(c.runner.Running) > 0 || c.line.Held || c.transfer != nil {
 		life.activity, life.activeAt = activity, now
 	}
+	if c.report.Arriving() {
+		c.watch.Prompted()
+	}
+	left, idleLeft := options.MaxDuration-now.Sub(life.startedAt), options.IdleTimeout-now.Sub(life.activeAt)
 	switch {
 	case !c.line.Connected && !c.line.Ringing() && now.Sub(c.line.AttachedAt) >= connectTimeout:
 		c.end(endConnectionLost)
-	case now.Sub(life.startedAt) >= options.MaxDuration:
+	case c.watch.EndIn(left, options.MaxDuration) || left <= 0:
 		c.end(endMaxDuration)
-	case c.line.Connected && now.Sub(life.activeAt) >= options.IdleTimeout:
+	case c.line.Connected && c.watch.EndIn(idleLeft, options.IdleTimeout):
 		c.end(endIdle)
 	}
 }

@@ -134,7 +134,7 @@ func TestUserdataIsReadAfreshForAHandoff(t *testing.T) {
 }
 
 func TestAStoreThatHangsDelaysAHandoffByATenthOfASecond(t *testing.T) {
-	calltest.Run(t, calltest.Config{Team: pair(t, "", showsRef), Request: call.Request{Userdata: map[string]any{"ref": "R1"}}}, func(r *calltest.Rig) {
+	calltest.Run(t, calltest.Config{Team: pair(t, "", showsRef, "turns: {speculate: false}"), Request: call.Request{Userdata: map[string]any{"ref": "R1"}}}, func(r *calltest.Rig) {
 		r.Hang()
 		r.Reply("A", do(toB))
 		r.Ask("billing")

@@ -157,8 +157,12 @@ func TestWhatWaitsAtTheFarEndWasNotHeard(t *testing.T) {
 		time.Sleep(200 * ms) // all of it has been written, and 1.2 s heard
 		r.Ask("stop")
 		r.HangUp()
-		r.Lines("the record", r.Transcript(), "caller: count", "A: one two six—", "caller: stop", "A: A answers STOP")
-		if item := r.Session("A").Record().Items[1]; !far.cleared || (item.Audio-1240*ms).Abs() > 40*ms {
+		words, heard := "A: one two six—", 1240*ms
+		if r.EngineTurns() { // the far end plays on until the sound is known to be a turn
+			words, heard = "A: one two six ten—", 1800*ms
+		}
+		r.Lines("the record", r.Transcript(), "caller: count", words, "caller: stop", "A: A answers STOP")
+		if item := r.Session("A").Record().Items[1]; !far.cleared || (item.Audio-heard).Abs() > 40*ms {
 			t.Errorf("cleared: %v; the model's item is %+v", far.cleared, item)
 		}
 	})

@@ -22,7 +22,7 @@ func TestASensitiveValueIsMasked(t *testing.T) {
 		calltest.Run(t, calltest.Config{Team: pair(t, "", gathers), Profile: scripted.Field}, func(r *calltest.Rig) {
 			r.Rest()
 			r.Reply("A", saves, saves)
-			r.Speak("my card is "+card, 400*ms)
+			r.Speak(card+" is my card", 400*ms)
 			time.Sleep(1200 * ms)
 			r.Speak("and it expires in may", 2*time.Second)
 			r.RestFor(6 * time.Second)

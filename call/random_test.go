@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,7 +18,7 @@ import (
 	"github.com/callengine/callengine/internal/testkit/calltest"
 )
 
-var randomCalls = flag.Int("calls", 2000, "how many random calls to run")
+var randomCalls = flag.Int("calls", 700, "how many random calls to run with each detector")
 
 const randomTeam = `
 models:
@@ -51,9 +54,10 @@ agents:
 
 // dice is a seeded source that the test and the model's sessions share.
 type dice struct {
-	mu   sync.Mutex
-	rand *rand.Rand
-	calm bool // from now on nothing goes wrong
+	mu      sync.Mutex
+	rand    *rand.Rand
+	replies atomic.Int32
+	calm    bool // from now on nothing goes wrong
 }
 
 func (d *dice) roll(n int) int {
@@ -80,14 +84,15 @@ func (d *dice) reply(agent string, c scripted.Context) (scripted.Reply, bool) {
 	if len(c.Tools) == 0 { // its configuration was refused
 		return reply, false
 	}
+	serial := fmt.Sprintf("reply-%d.", d.replies.Add(1))
 	for range d.roll(4) {
 		switch tool := c.Tools[d.roll(len(c.Tools))].Name; {
 		case d.roll(3) == 0:
-			reply.Parts = append(reply.Parts, say("some words to say", 100*ms+d.upTo(900*ms)))
+			reply.Parts = append(reply.Parts, say(fmt.Sprintf("%s are some words to say", serial), 100*ms+d.upTo(900*ms)))
 		case tool == "look":
-			reply.Parts = append(reply.Parts, scripted.Call(tool, fmt.Sprintf(`{"wait":%d,"mark":%q}`, d.roll(900), calltest.ToolMark(agent))))
+			reply.Parts = append(reply.Parts, scripted.Call(tool, fmt.Sprintf(`{"wait":%d,"mark":%q,"of":%q}`, d.roll(900), calltest.ToolMark(agent), serial)))
 		default:
-			reply.Parts = append(reply.Parts, scripted.Call(tool, []string{`{"summary":"notes"}`, `{}`, `{"summ`}[d.roll(3)]))
+			reply.Parts = append(reply.Parts, scripted.Call(tool, []string{`{"summary":"` + serial + `"}`, `{}`, `{"summ`}[d.roll(3)]))
 		}
 	}
 	if d.roll(12) == 1 {
@@ -125,9 +130,12 @@ func TestRandomCallsKeepEveryPromise(t *testing.T) {
 			d := &dice{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 			config := calltest.Config{
 				Team: team, Profile: []scripted.Profile{scripted.Zero, scripted.Standard, scripted.Field}[d.roll(3)],
-				Script: d.reply, Faults: d.faults, Webhook: slowWebhook,
+				Script: d.reply, Faults: d.faults, Webhook: slowWebhook, Prompts: true,
 			}
-			calltest.Run(t, config, func(r *calltest.Rig) { randomCall(r, d) })
+			calltest.Run(t, config, func(r *calltest.Rig) {
+				randomCall(r, d)
+				expectNoTraceOfDroppedReplies(r)
+			})
 		})
 	}
 }
@@ -136,8 +144,8 @@ func randomCall(r *calltest.Rig, d *dice) {
 	var said []string
 	for step := range 1 + d.roll(5) {
 		time.Sleep(d.upTo(1500 * ms))
-		agent, words := []string{"A", "B", "C"}[d.roll(3)], fmt.Sprintf("turn-%d.", step)
-		switch d.roll(8) {
+		agent, words := []string{"A", "B", "C"}[d.roll(3)], fmt.Sprintf("turn-%c.", 'p'+step)
+		switch d.roll(11) {
 		case 1:
 			if r.Call.Say(words) == nil {
 				said = append(said, words)
@@ -148,6 +156,15 @@ func randomCall(r *calltest.Rig, d *dice) {
 			for _, s := range r.Sessions(agent) {
 				s.Drop()
 			}
+		case 4:
+			r.Speak("", 60*ms+d.upTo(200*ms)) // a cough
+		case 5:
+			r.Speak("okay", 100*ms+d.upTo(400*ms))
+		case 6: // a pause long enough for a reply to be asked for, and too short to end the turn
+			r.Speak(words, 100*ms+d.upTo(500*ms))
+			r.Pause(220*ms + d.upTo(240*ms))
+			r.Speak("more-"+words[5:], 100*ms+d.upTo(900*ms))
+			said = append(said, words, "more-"+words[5:])
 		default:
 			r.Speak(words, 100*ms+d.upTo(500*ms))
 			said = append(said, words)
@@ -174,6 +191,27 @@ func randomCall(r *calltest.Rig, d *dice) {
 		// A turn whose session was lost before its text came may stay untranscribed.
 		if count := strings.Count(transcript, words); count > 1 || count == 0 && !strings.Contains(transcript, "[untranscribed]") {
 			r.T.Errorf("%q is in the record %d times", words, count)
+		}
+	}
+}
+
+var replySerial = regexp.MustCompile(`reply-\d+\.`)
+
+// expectNoTraceOfDroppedReplies checks that a reply which was taken back is in no
+// event, as it would be had it been played or run, and that no model knew of it later.
+func expectNoTraceOfDroppedReplies(r *calltest.Rig) {
+	r.HangUp()
+	var all []scripted.ReplyRecord
+	for _, record := range r.Server.Records() {
+		all = append(all, record.Replies...)
+	}
+	for _, dropped := range all {
+		serial := replySerial.FindString(fmt.Sprint(dropped.Reply.Parts))
+		if !dropped.Retracted || serial == "" {
+			continue
+		}
+		if strings.Contains(r.Dump(), serial) || slices.ContainsFunc(all, func(later scripted.ReplyRecord) bool { return later.Context.Mentions(serial) }) {
+			r.T.Errorf("%s was dropped, and has left a trace", serial)
 		}
 	}
 }

@@ -85,9 +85,9 @@ func TestSpeechDuringASwitchThatFailsIsAnsweredByTheSource(t *testing.T) {
 		r.Reply("A", do(toB))
 		r.Speak("billing", 400*ms)
 		r.Await("handoff")
-		r.Speak("hello", 400*ms)
+		r.Speak("anyone", 400*ms)
 		r.RestFor(8 * time.Second)
-		r.Lines("the record", r.Transcript(), "caller: billing", "caller: hello", "A: A answers HELLO")
+		r.Lines("the record", r.Transcript(), "caller: billing", "caller: anyone", "A: A answers ANYONE")
 	})
 }
 
@@ -126,10 +126,10 @@ func TestAHelloAsTheTargetIsAboutToOpenGetsOneReply(t *testing.T) {
 			r.Speak("billing", 400*ms)
 			r.Await("handoff")
 			time.Sleep(at)
-			r.Speak("hello", 60*ms)
+			r.Speak("hello billing", 60*ms)
 			r.RestFor(4 * time.Second)
 			transcript := r.Transcript()
-			r.Lines("the end of the record", transcript[len(transcript)-2:], "caller: hello", "B: B answers HELLO")
+			r.Lines("the end of the record", transcript[len(transcript)-2:], "caller: hello billing", "B: B answers HELLO BILLING")
 			r.Expect("model.error")
 		})
 	}

@@ -60,6 +60,9 @@ func TestADisturbanceAtEveryStepOfASwitch(t *testing.T) {
 						r.Reply("A", do(say("Putting you through", 500*ms), toB))
 						r.Speak("I need billing", 200*ms)
 						r.Until("the source's reply", func() bool { return len(r.Replies("A")) > 0 })
+						if r.EngineTurns() {
+							time.Sleep(300 * ms) // it was asked for before the turn ended
+						}
 						time.Sleep(at)
 						disturb(r)
 						r.CheckResults()
@@ -80,7 +83,7 @@ func expectAtMostOneOutcome(r *calltest.Rig) {
 // expectAnswered checks that an agent has had the last word, and said it whole.
 func expectAnswered(r *calltest.Rig) {
 	r.T.Helper()
-	transcript := r.Transcript()
+	transcript := slices.DeleteFunc(r.Transcript(), func(line string) bool { return strings.HasSuffix(line, "[backchannel]") })
 	if last := transcript[len(transcript)-1]; strings.HasPrefix(last, "caller:") || strings.HasSuffix(last, "—") {
 		r.T.Errorf("the caller was left waiting: %q", transcript)
 	}

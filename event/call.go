@@ -64,7 +64,8 @@ type Message struct {
 	Untranscribed bool     `json:"untranscribed,omitempty"`
 	// Backchannel marks a listener's "okay", which no model was asked to answer.
 	Backchannel bool `json:"backchannel,omitempty"`
-	// TalkedOver marks a caller's turn that the agent answered before they had finished.
+	// TalkedOver marks a turn in which the caller went on, after the agent had taken
+	// a pause for the end of their turn before.
 	TalkedOver bool `json:"talked_over,omitempty"`
 
 	// WaitMS is from the caller's last word to an agent's first sound. It and

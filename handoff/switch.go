@@ -44,11 +44,14 @@ func NewSwitch(now time.Time, attempts *Attempts, timeout time.Duration, wayBack
 // Facts are what the switch must know of the call.
 type Facts struct {
 	Decided  bool // the switch is to happen; until then it only prepares
+	Early    bool // the target may be primed though it is not decided
+	Busy     bool // its model has asked for a wait, which is not timed here
 	Complete bool // all that the target starts from is known
 	Speaking bool // someone is, so there is no dead air to time
 
 	Failed    bool // the target's session cannot go on
 	Permanent bool // and another on its model would do no better
+	Blameless bool // or another will, so the failure does not count
 	Ready     bool // the target has shown that it works
 	LineFree  bool // the source has finished, and the pause has passed
 }
@@ -71,7 +74,7 @@ const (
 // Step moves the switch on.
 func (s *Switch) Step(now time.Time, f Facts) Action {
 	// With no way back there is nothing to gain by giving up on a slow lookup.
-	if f.Decided && !f.Speaking && !f.Ready && (f.Complete || s.wayBack) {
+	if f.Decided && !f.Speaking && !f.Busy && !f.Ready && (f.Complete || s.wayBack) {
 		s.left -= now.Sub(s.stepped)
 		s.share -= now.Sub(s.stepped)
 	}
@@ -79,7 +82,9 @@ func (s *Switch) Step(now time.Time, f Facts) Action {
 
 	switch {
 	case s.phase != idle && f.Failed:
-		s.attempts.Fail(f.Permanent, s.wayBack)
+		if !f.Blameless {
+			s.attempts.Fail(f.Permanent, s.wayBack)
+		}
 		s.prepareNextTry(now)
 		return Discard
 	case s.attempts.Model() == nil:
@@ -87,7 +92,7 @@ func (s *Switch) Step(now time.Time, f Facts) Action {
 			return GiveUp
 		}
 	case s.phase == priming && f.Ready:
-		if f.LineFree {
+		if f.LineFree && !f.Early {
 			return Commit
 		}
 	case s.left <= 0:
@@ -96,10 +101,10 @@ func (s *Switch) Step(now time.Time, f Facts) Action {
 		s.attempts.skip()
 		s.prepareNextTry(now)
 		return Discard
-	case s.phase == idle && !now.Before(s.retryAt):
+	case s.phase == idle && !f.Busy && !now.Before(s.retryAt):
 		s.phase = preparing
 		return Open
-	case s.phase == preparing && f.Decided && f.Complete:
+	case s.phase == preparing && (f.Decided || f.Early) && f.Complete:
 		s.phase = priming
 		return Prime
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/handoff"
 	"github.com/callengine/callengine/llm"
@@ -27,18 +28,31 @@ func (v *Voice) Order(text string) Order {
 
 // Rehearse has the active agent's model say its messages ahead of need.
 func (v *Voice) Rehearse() {
-	for edge, text := range v.Seats.Active.Visit.Messages {
-		if edge.MessageAudio == nil && text != "" {
+	rehearse := func(text string, recording []byte) {
+		if recording == nil && text != "" {
 			v.Cache.Get(v.Order(text))
 		}
+	}
+	for edge, text := range v.Seats.Active.Visit.Messages {
+		rehearse(text, edge.MessageAudio)
+	}
+	for tool, text := range v.Seats.Active.Visit.ToolMessages {
+		rehearse(text, tool.MessageAudio)
 	}
 }
 
 // Say plays a message: the recording if there is one, or else the text if that has
-// been rendered. It is skipped, and nil, if the caller has the word, or if the
-// reply that it stands in for has spoken. The reply may be nil.
+// been rendered. It is skipped, and nil, if the reply that it stands in for has
+// spoken, or if the caller has the word and it would give way. The reply may be nil.
 func (v *Voice) Say(reply *session.Reply, text string, recording []byte) *handoff.Message {
-	if ear := &v.Seats.Active.Ear; ear.Speaking() || ear.HeardSinceCut() || reply != nil && (reply.Spoke || reply.Silenced) {
+	seat, yields := v.Seats.Active, floor.Sentence
+	if recording != nil {
+		yields = floor.Key
+	}
+	if (seat.Ear.Speaking() || seat.Ear.HeardSinceCut() || reply != nil && reply.Silenced) && seat.Yields(yields) <= floor.Sentence || seat.Guessing() {
+		return nil
+	}
+	if reply != nil && reply.Answered() {
 		return nil
 	}
 	var clip *Clip
@@ -51,7 +65,10 @@ func (v *Voice) Say(reply *session.Reply, text string, recording []byte) *handof
 		return nil
 	}
 	if reply != nil {
-		reply.Spoke = true
+		if seat.DropPreamble(reply); reply.Spoke {
+			return nil
+		}
+		reply.SpeakFor()
 	}
-	return v.Seats.Play(clip.Sound, clip.Words)
+	return v.Seats.Play(clip.Sound, clip.Words, yields)
 }

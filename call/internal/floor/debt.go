@@ -1,22 +1,30 @@
-// Package floor says whose turn it is, and whether a reply is owed.
 package floor
 
 import "github.com/callengine/callengine/llm"
 
-// Debt is the reply that an agent owes without waiting for the caller.
+// Debt is the reply that an agent owes.
 type Debt struct {
-	owed   bool
-	prompt llm.Prompt
+	owed, toCaller bool
+	prompt         llm.Prompt
 }
 
 // Owed reports whether there is one.
 func (d *Debt) Owed() bool { return d.owed }
 
-// OweIf adds to the debt.
+// ToCaller reports whether it answers a turn of the caller's, which waits for no tool.
+func (d *Debt) ToCaller() bool { return d.toCaller }
+
+// Owe has the agent speak without waiting for the caller.
+func (d *Debt) Owe() { d.owed = true }
+
+// OweIf is Owe on a condition.
 func (d *Debt) OweIf(owed bool) { d.owed = d.owed || owed }
 
-// Owe is OweIf with no doubt.
-func (d *Debt) Owe() { d.owed = true }
+// OweAnswer follows a turn of the caller's. Its answer serves for any reply that was owed.
+func (d *Debt) OweAnswer() { *d = Debt{owed: true, toCaller: true} }
+
+// OweWords has the agent say something in particular.
+func (d *Debt) OweWords(cue string) { d.owed, d.prompt.Cue = true, cue }
 
 // MustSpeak says that the reply may call no tool.
 func (d *Debt) MustSpeak() { d.prompt.NoTools = true }

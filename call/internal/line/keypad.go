@@ -1,12 +1,14 @@
 package line
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/audio"
 )
 
 const (
@@ -17,12 +19,17 @@ const (
 	keysInATurn  = 64
 	// toneLength is how long a key may sound in the audio after it is signalled.
 	toneLength = 300 * time.Millisecond
+
+	// A caller who has said this much, and keyed nothing, is not going to. They are
+	// answered after a pause as long as one in a number, or else after longestPlea.
+	plea, pleaPause, longestPlea = 700 * time.Millisecond, 2500 * time.Millisecond, 6 * time.Second
 )
 
 var (
-	errNoDigits   = errors.New("the caller did not key it in in time")
-	errOnlyHash   = errors.New("the caller pressed # with no digits")
-	errCollecting = errors.New("the caller is already being asked for digits")
+	errNoDigits    = errors.New("the caller did not key it in in time")
+	errOnlyHash    = errors.New("the caller pressed # with no digits")
+	errCallerSpoke = errors.New("caller_spoke: the caller talked and keyed nothing. You were not given their words, which may be the digits. Ask what they need")
+	errCollecting  = errors.New("the caller is already being asked for digits")
 )
 
 // Keypad holds the keys that the caller has pressed. They belong to the call, so
@@ -33,6 +40,13 @@ type Keypad struct {
 	collection *collection
 	// Keys are dropped until then, as they may be the rest of a collected number.
 	dropUntil time.Time
+	talk      talk
+}
+
+// talk is what the caller has said during a collection, and since without a pause.
+type talk struct {
+	length      time.Duration
+	first, last time.Time
 }
 
 // collection is a `collect` operation that is waiting.
@@ -45,11 +59,20 @@ type collection struct {
 // Sounds reports whether the caller's audio must be silenced, since a phone may
 // send its keys as tones too.
 func (k *Keypad) Sounds(now time.Time) bool {
-	return k.collection != nil || now.Sub(k.pressedAt) < toneLength
+	return k.collection != nil || k.talk.length >= plea || now.Sub(k.pressedAt) < toneLength
 }
 
-// Collecting reports whether a `collect` is waiting.
-func (k *Keypad) Collecting() bool { return k.collection != nil }
+// Hear is told of each frame whether the caller is speaking in it.
+func (k *Keypad) Hear(speech bool, now time.Time) {
+	switch {
+	case now.Sub(k.pressedAt) < toneLength:
+		k.talk = talk{}
+	case speech && (k.collection != nil || k.talk.length >= plea):
+		k.talk = talk{length: k.talk.length + audio.FrameDuration, first: cmp.Or(k.talk.first, now), last: now}
+	case now.Sub(k.talk.last) > pleaPause && (k.collection == nil || k.talk.length < plea) || k.collection == nil && now.Sub(k.talk.first) > 2*longestPlea:
+		k.talk = talk{}
+	}
+}
 
 // Idle reports whether a key would be the first of a turn.
 func (k *Keypad) Idle() bool { return k.collection == nil && len(k.digits) == 0 }
@@ -108,6 +131,8 @@ func (k *Keypad) Watch(now time.Time, asking bool) {
 	case wanted == nil:
 	case slices.Contains(k.digits, '#') || len(k.digits) >= wanted.Max || len(k.digits) > 0 && now.Sub(k.pressedAt) >= min(collectPause, wanted.Timeout):
 		k.EndCollection(now, nil)
+	case len(k.digits) == 0 && k.talk.length >= plea && (now.Sub(k.talk.last) >= pleaPause || now.Sub(k.talk.first) >= longestPlea):
+		k.EndCollection(now, errCallerSpoke)
 	case asking:
 		wanted.deadline = now.Add(wanted.Timeout)
 	case len(k.digits) == 0 && !now.Before(wanted.deadline):

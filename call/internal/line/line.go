@@ -3,9 +3,11 @@
 package line
 
 import (
+	"slices"
 	"time"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/floor"
 )
 
 // catchUpLimit is the most frames that a late call moves at once. After a longer
@@ -134,16 +136,29 @@ func (l *Line) Speak(p *Playout) (frame []byte, from *Speech) {
 
 // Play plays a frame that is nobody's speech, or silence for nil.
 func (l *Line) Play(frame []byte) {
-	l.Leg.Write(frame)
-	l.queued.confirm(l.played)
-	l.played++
-	if frame != nil {
+	if l.Fill(frame); frame != nil {
 		l.soundEnd = l.played
 	}
 }
 
-// Recall takes back the speech that waits at the far end, and reports whether there was any.
-func (l *Line) Recall() bool { return l.queued.recall() }
+// Fill plays a frame that counts as silence.
+func (l *Line) Fill(frame []byte) {
+	l.Leg.Write(frame)
+	l.queued.confirm(l.played)
+	l.played++
+}
+
+// HeldFromTheStart reports whether the line is on hold, and has been played nothing.
+func (l *Line) HeldFromTheStart() bool { return l.Held && l.soundEnd == 0 }
+
+// SinceWord is how long ago the caller's latest word ended.
+func (l *Line) SinceWord() time.Duration { return Length(max(l.played-l.wordEnd, 0)) }
+
+// Recall takes back the speech that waits at the far end, if it yields to a force,
+// and reports whether there was any.
+func (l *Line) Recall(force floor.Force) bool {
+	return !slices.ContainsFunc(l.queued.frames, func(f sentFrame) bool { return f.speech.Yields > force }) && l.queued.recall()
+}
 
 // Drained reports whether the far end has played all that it was sent.
 func (l *Line) Drained() bool { return l.queued.empty() }

@@ -16,9 +16,14 @@ type Music struct {
 }
 
 // HoldMusic takes a team's file, or else makes a ringing tone.
-func HoldMusic(sound []byte, format audio.Format) Music {
+func HoldMusic(sound []byte, format audio.Format) Music { return newMusic(sound, ringingTone, format) }
+
+// WorkingSound takes a team's file, or else makes soft notes.
+func WorkingSound(sound []byte, format audio.Format) Music { return newMusic(sound, softNotes, format) }
+
+func newMusic(sound []byte, builtIn func() []byte, format audio.Format) Music {
 	if len(sound) < audio.PCM24.FrameSize() {
-		sound = ringingTone()
+		sound = builtIn()
 	}
 	return Music{sound: sound, converter: audio.NewConverter(audio.PCM24, format)}
 }
@@ -42,6 +47,20 @@ var ringingTone = sync.OnceValue(func() []byte {
 	for i := range rate {
 		envelope := min(float64(i)/fade, float64(rate-i)/fade, 1)
 		samples[i] = int16(level * envelope * math.Sin(2*math.Pi*pitch*float64(i)/float64(rate)))
+	}
+	return audio.PCM24.Encode(nil, samples)
+})
+
+// softNotes are two, at about -28 dBFS, that come every second and a half.
+var softNotes = sync.OnceValue(func() []byte {
+	const level, length = 2400, 0.35 // seconds
+	rate := float64(audio.PCM24.Rate())
+	samples := make([]int16, int(1.5*rate))
+	for note, pitch := range []float64{330, 392} {
+		for i := range int(length * rate) {
+			t := float64(i) / rate
+			samples[int(float64(note)*length*rate)+i] = int16(level * math.Sqrt(math.Sin(math.Pi*t/length)) * math.Sin(2*math.Pi*pitch*t))
+		}
 	}
 	return audio.PCM24.Encode(nil, samples)
 })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/handoff"
 )
 
@@ -46,16 +47,16 @@ func (p *Playout) Open(itemID string) *Speech {
 }
 
 // Begin adds an item that a session is making. cut is told if less than all of it is heard.
-func (p *Playout) Begin(itemID string, m *handoff.Message, format audio.Format, cut func(itemID string, heard time.Duration)) *Speech {
-	s := &Speech{itemID: itemID, Message: m, format: format, cut: cut}
+func (p *Playout) Begin(itemID string, m *handoff.Message, format audio.Format, yields floor.Force, cut func(itemID string, heard time.Duration)) *Speech {
+	s := &Speech{itemID: itemID, Message: m, Yields: yields, format: format, cut: cut}
 	m.Awaited, m.Playing = true, true
 	p.queue = append(p.queue, s)
 	return s
 }
 
 // AddClip adds a message whose sound is all there.
-func (p *Playout) AddClip(m *handoff.Message, format audio.Format, sound []byte) {
-	s := p.Begin("", m, format, nil)
+func (p *Playout) AddClip(m *handoff.Message, format audio.Format, yields floor.Force, sound []byte) {
+	s := p.Begin("", m, format, yields, nil)
 	s.complete, m.Awaited = true, false
 	s.AddSound(sound)
 }
@@ -112,10 +113,30 @@ func (p *Playout) dropPlayed() {
 	})
 }
 
-// Interrupt drops all that has not been played.
-func (p *Playout) Interrupt() {
-	for _, s := range p.queue {
-		s.interrupt()
+// Playing is the speech that has begun to be played, or nil.
+func (p *Playout) Playing() *Speech {
+	if p.Empty() || p.queue[0].played == 0 {
+		return nil
 	}
-	p.queue = nil
+	return p.queue[0]
+}
+
+// Yields is the least force that stops the next speech.
+func (p *Playout) Yields() floor.Force {
+	if p.Empty() {
+		return floor.NoForce
+	}
+	return p.queue[0].Yields
+}
+
+// Interrupt drops the speech that yields to a force, and reports whether there was any.
+func (p *Playout) Interrupt(force floor.Force) bool {
+	before := len(p.queue)
+	p.queue = slices.DeleteFunc(p.queue, func(s *Speech) bool {
+		if s.Yields <= force {
+			s.interrupt()
+		}
+		return s.Yields <= force
+	})
+	return len(p.queue) < before
 }

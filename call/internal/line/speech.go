@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/handoff"
 )
 
@@ -17,9 +18,11 @@ const fastSpeech = 18
 type Speech struct {
 	itemID  string // empty for a stored clip
 	Message *handoff.Message
-	words   strings.Builder
-	format  audio.Format
-	cut     func(itemID string, heard time.Duration) // tells its session; nil for a clip
+	// Yields is the least force that stops it.
+	Yields floor.Force
+	words  strings.Builder
+	format audio.Format
+	cut    func(itemID string, heard time.Duration) // tells its session; nil for a clip
 
 	chunks           [][]byte // not yet played; only read, since a clip's are shared
 	received, played int      // bytes
@@ -31,6 +34,18 @@ func (s *Speech) waiting() int { return s.received - s.played }
 
 // Length is that of the sound so far.
 func (s *Speech) Length() time.Duration { return s.format.Duration(s.received) }
+
+// JustBegun reports whether its first frame is the last that was played.
+func (s *Speech) JustBegun() bool { return s.played <= s.format.FrameSize() }
+
+// Around estimates the words within so much of what is being played.
+func (s *Speech) Around(behind, ahead time.Duration) string {
+	from := ""
+	if s.format.Duration(s.played) > behind {
+		from = s.textUpTo(s.played - s.format.Size(behind))
+	}
+	return strings.TrimPrefix(s.textUpTo(min(s.played+s.format.Size(ahead), s.received)), from)
+}
 
 // AddWords adds to the text.
 func (s *Speech) AddWords(text string) { s.words.WriteString(text) }

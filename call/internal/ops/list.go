@@ -19,6 +19,7 @@ import (
 type List struct {
 	Visit *visit.Visit
 	Call  *session.ToolCall // nil unless a model started it
+	Tool  *agents.Tool      // nil unless it is one
 	// Exit is the handoff, transfer or hang-up that ended the list.
 	Exit *agents.Operation
 	// Result is what the model is to be told, once a tool's list has ended.
@@ -31,6 +32,7 @@ type List struct {
 	reply      template.Value
 	startedAt  time.Time
 	then       func()
+	repeats    []*session.ToolCall // of the same tool and arguments, which share its result
 
 	next      int
 	args      map[string]any

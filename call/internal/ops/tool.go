@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -32,13 +33,20 @@ func (r *Runner) Run(call *session.ToolCall) {
 	given := &template.Scope{Args: handoff.ParseArguments(call.Arguments)}
 	r.report.Guard(given.Args)
 	l.err = errNoSuchTool
-	if at := slices.IndexFunc(v.Agent.Tools, func(tool *agents.Tool) bool { return tool.Name == call.Name }); at >= 0 {
-		tool := v.Agent.Tools[at]
-		l.function, l.operations, l.reply = r.config.Functions(tool.Name), tool.Operations, tool.Reply
+	if tool := v.Tool(call.Name); tool != nil {
+		l.Tool, l.function, l.operations, l.reply = tool, r.config.Functions(tool.Name), tool.Operations, tool.Reply
 		l.args, l.err = tool.Check(call.Arguments)
 		for _, ref := range r.report.Sensitive.Arguments(tool) {
 			r.report.Secrets.Add(ref.Value(given))
 		}
+	}
+	same := func(other *List) bool {
+		return other.Tool == l.Tool && other.Visit == v && reflect.DeepEqual(other.args, l.args)
+	}
+	if at := slices.IndexFunc(r.Running, same); at >= 0 && l.err == nil {
+		r.Running[at].repeats = append(r.Running[at].repeats, call)
+		call.Reply.Running++
+		return
 	}
 	r.begin(l, func() {
 		l.Result = l.result(r.Scope(l))
@@ -62,6 +70,10 @@ func (r *Runner) finishTool(l *List) {
 		r.exits = append(r.exits, l)
 	} else {
 		r.seats.Answer(l.Call, l.Result)
+	}
+	for _, call := range l.repeats {
+		call.Reply.Running--
+		r.seats.Answer(call, l.Result)
 	}
 }
 

@@ -30,18 +30,19 @@ type Transcript struct {
 	format    audio.Format
 	unwritten []*Placed
 	withSound []*handoff.Message
+	marks     map[*handoff.Message]*event.Message
 }
 
 // Placed is a message that is still to be written.
 type Placed struct {
 	*handoff.Message
 	At time.Time
-	// Marks has what the event says besides the message itself.
-	Marks event.Message
 }
 
 // New makes the record of a call on a line of that format.
-func New(format audio.Format) *Transcript { return &Transcript{format: format} }
+func New(format audio.Format) *Transcript {
+	return &Transcript{format: format, marks: map[*handoff.Message]*event.Message{}}
+}
 
 // NextPosition is that of the next message to be placed.
 func (t *Transcript) NextPosition() int { return len(t.Messages) + 1 }
@@ -64,12 +65,12 @@ func (t *Transcript) Place(m *handoff.Message, now time.Time) {
 	t.withSound = slices.DeleteFunc(t.withSound, func(m *handoff.Message) bool { return m.Audio == nil })
 }
 
-// Marks are those of a message. Once it has been written, they change nothing.
+// Marks is what a message's event will say besides the message itself.
 func (t *Transcript) Marks(m *handoff.Message) *event.Message {
-	if at := slices.IndexFunc(t.unwritten, func(p *Placed) bool { return p.Message == m }); at >= 0 {
-		return &t.unwritten[at].Marks
+	if t.marks[m] == nil {
+		t.marks[m] = &event.Message{}
 	}
-	return &event.Message{}
+	return t.marks[m]
 }
 
 // Last is the latest message that was said, or nil.
@@ -89,7 +90,8 @@ func (t *Transcript) Write(ready func(*Placed) bool, write func(event.Message)) 
 			return false
 		}
 		p.Awaited = false
-		if m := p.Marks; m.Backchannel || !p.Unheard && (p.Text != "" || p.Role == llm.Caller || p.Interrupted) {
+		m := *t.Marks(p.Message)
+		if delete(t.marks, p.Message); m.Backchannel || !p.Unheard && (p.Text != "" || p.Role == llm.Caller || p.Interrupted) {
 			m.Role, m.Agent, m.Text, m.Position = p.Role, p.Agent, p.Text, p.Position
 			m.Interrupted, m.Private, m.Untranscribed = p.Interrupted, p.Private, p.Text == "" && p.Role == llm.Caller
 			write(m)

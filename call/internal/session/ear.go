@@ -24,6 +24,12 @@ type Ear struct {
 	lastTurn           *handoff.Message // the latest to have ended
 	turnStart, turnEnd int              // of the latest turn
 
+	// These are for a session that follows the floor.
+	following *following
+	followed  int        // the position up to which it has
+	aside     *following // the latest backchannel
+	commits   int
+
 	awaited  map[string]*handoff.Message // by item ID: their text may yet come
 	finished []*handoff.Message          // not yet in the record
 
@@ -36,11 +42,14 @@ type Ear struct {
 
 // ListenFrom starts the session's listening.
 func (e *Ear) ListenFrom(position int) {
-	e.listening, e.origin, e.next, e.turnEnd = true, position, position, position
+	e.listening, e.origin, e.next, e.turnEnd, e.followed = true, position, position, position, position
 }
 
 // Speaking reports whether the caller is in the middle of a turn.
 func (e *Ear) Speaking() bool { return e.turn != nil }
+
+// Listening reports whether the session is being given the caller's audio.
+func (e *Ear) Listening() bool { return e.listening }
 
 // Muted reports whether the session is about to be replaced, or has gone.
 func (e *Ear) Muted() bool { return e.muted }
@@ -118,19 +127,19 @@ func (e *Ear) deafen() {
 	for _, m := range e.awaited {
 		m.Awaited = false
 	}
-	e.listening, e.turn, e.finished, e.awaited = false, nil, nil, nil
+	e.listening, e.turn, e.following, e.finished, e.awaited = false, nil, nil, nil, nil
 }
 
 // ReplayFrom is where the next session should start to listen.
-func (e *Ear) ReplayFrom(t *line.Tape) int {
-	if e.heard {
+func (e *Ear) ReplayFrom(t *line.Tape, next *Seat) int {
+	if e.heard || next.Follows {
 		return t.Clamp(e.cut)
 	}
 	return t.Clamp(max(e.cut, t.SoundStart(e.cut)-line.Frames(leadIn)))
 }
 
-// KeepFrom is the oldest frame that may be needed again.
-func (e *Ear) KeepFrom() int {
+// keepFrom is the oldest frame that may be needed again.
+func (e *Ear) keepFrom() int {
 	switch {
 	case e.muted:
 		return e.cut

@@ -2,10 +2,12 @@ package session
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/llm"
 )
@@ -24,7 +26,7 @@ func (ss *Seats) onEvent(s *Seat, e llm.Event) {
 	}
 	ss.countUsage(s, e)
 	if s != ss.Active && s != ss.Next {
-		s.onEventWhileRetired(e)
+		ss.onEventWhileRetired(s, e)
 		return
 	}
 	now := ss.loop.Now
@@ -38,8 +40,7 @@ func (ss *Seats) onEvent(s *Seat, e llm.Event) {
 	case llm.SpeechStopped:
 		ss.onSpeechStopped(s, e)
 	case llm.Transcript:
-		s.Ear.takeText(e.ItemID, strings.TrimSpace(e.Text))
-		ss.RecordChanges++
+		ss.onTranscript(s, e)
 	case llm.Expiring:
 		s.RenewAt = now
 	case llm.Problem:
@@ -71,10 +72,10 @@ func (ss *Seats) countUsage(s *Seat, e llm.Event) {
 	ss.Usage[s.Visit.Agent.Name] = u
 }
 
-func (s *Seat) onEventWhileRetired(e llm.Event) {
+func (ss *Seats) onEventWhileRetired(s *Seat, e llm.Event) {
 	switch e := e.(type) {
 	case llm.Transcript:
-		s.Ear.takeText(e.ItemID, strings.TrimSpace(e.Text))
+		ss.onTranscript(s, e)
 	case llm.ReplyDone:
 		if r := s.Replies.Current(); r != nil {
 			r.Done = true
@@ -84,20 +85,38 @@ func (s *Seat) onEventWhileRetired(e llm.Event) {
 	}
 }
 
+func (ss *Seats) onTranscript(s *Seat, e llm.Transcript) {
+	text, language := strings.TrimSpace(e.Text), s.Visit.Agent.Language
+	if f := s.Ear.following; f != nil && f.itemID == e.ItemID {
+		ss.floor.Words(f.Utterance, f.take, text)
+		ss.newWords = true
+	}
+	if inWrongScript(text, language) {
+		ss.reportProblem(s, fmt.Errorf("a transcript came in a script that the language %q does not use, and counts as failed", language))
+		text = ""
+	}
+	s.Ear.takeText(e.ItemID, text)
+	ss.RecordChanges++
+}
+
 func (ss *Seats) onSpeechStarted(s *Seat, e llm.SpeechStarted) {
 	m := s.Visit.NewMessage(llm.Caller)
 	m.Awaited = true
 	s.Ear.beginTurn(s.Ear.origin+line.Frames(e.At), m)
 	s.Ear.ExpectText(e.ItemID, m)
 	s.Replies.awaited = false
-	ss.CallerSpoke()
-	if s == ss.Active {
+	if ss.turnBegan(s); s == ss.Next {
+		s.DropOpening()
+	}
+	ss.BargeIn(floor.Word)
+}
+
+func (ss *Seats) turnBegan(s *Seat) {
+	if ss.CallerSpoke(); s == ss.Active {
 		ss.report.Announce(nil)
 	} else {
-		s.DropOpening()
 		s.CallerFirst = true
 	}
-	ss.BargeIn()
 }
 
 func (ss *Seats) onSpeechStopped(s *Seat, e llm.SpeechStopped) {
@@ -108,9 +127,11 @@ func (ss *Seats) onSpeechStopped(s *Seat, e llm.SpeechStopped) {
 	s.Ear.endTurn(s.Ear.origin+line.Frames(e.At), tape)
 	ss.line.WordsEnded(tape.SoundEnd(s.Ear.turnStart, s.Ear.turnEnd))
 
+	ss.TurnsEnded++
+
 	// The session replies by itself, and that reply serves for any that was owed.
 	s.Replies.await(now)
-	s.Replies.nudgeAt = now.Add(nudgeDelay)
+	s.Replies.nudgeAt, s.Replies.prompt, s.Replies.toCaller = now.Add(nudgeDelay), llm.Prompt{}, true
 	// A result that was still on its way has missed it, and gets one of its own.
 	if !s.Ear.muted && now.Sub(s.Replies.answeredAt) > roundTrip {
 		s.Visit.Debt.Pay()
@@ -122,15 +143,14 @@ func (ss *Seats) onReplyEvent(s *Seat, e llm.Event) {
 	if _, starts := e.(llm.ReplyStarted); r == nil && !starts {
 		return
 	}
+	if _, ends := e.(llm.ReplyDone); r != nil && r.retracted && !ends {
+		return
+	}
 	switch e := e.(type) {
 	case llm.ReplyStarted:
-		r = &Reply{}
-		s.Replies.Latest, s.Replies.awaited = r, false
-		if s.Ear.muted || s.Ear.Speaking() {
-			r.Silenced, r.Void = true, true
-			s.Replies.suppressed = s.Ear.muted
-			s.Cancel()
-		}
+		s.onReplyStarted()
+	case llm.Preamble:
+		r.preambles = append(r.preambles, e.ItemID)
 	case llm.Audio:
 		s.onAudio(r, e, now)
 	case llm.Words:
@@ -144,15 +164,30 @@ func (ss *Seats) onReplyEvent(s *Seat, e llm.Event) {
 		}
 	case llm.ToolCalled:
 		if at := slices.IndexFunc(s.Replies.Calls, func(call *ToolCall) bool { return call.ID == e.CallID }); at >= 0 {
-			s.Replies.Calls[at].Arguments, s.Replies.Calls[at].CalledAt, r.Called = e.Arguments, now, true
+			call := s.Replies.Calls[at]
+			call.Arguments, call.CalledAt, call.doubted, r.Called = e.Arguments, now, ss.soundIsUnsure(s), true
 		}
 	case llm.ReplyDone:
 		r.Done, r.Silenced = true, r.Silenced || e.Cancelled
-		s.Playout.Complete(e.Cancelled || e.Err != nil)
+		s.Playout.Complete(e.Cancelled || e.Err != nil || e.CutShort != "" && !r.Called)
 		ss.RecordChanges++
 		if !r.Silenced {
 			ss.judge(s, r, e)
 		}
+	}
+}
+
+func (s *Seat) onReplyStarted() {
+	replies := &s.Replies
+	r := &Reply{retracted: replies.withdrawn}
+	replies.Latest, replies.awaited, replies.withdrawn = r, false, false
+	talksOver := s.Ear.Speaking() && s.guess == nil && (!s.Follows || replies.yields <= s.Ear.following.force)
+	switch {
+	case r.retracted:
+		r.Silenced, r.Void = true, true
+	case s.Ear.muted || talksOver:
+		r.Silenced, r.Void, replies.suppressed = true, true, s.Ear.muted
+		s.Cancel()
 	}
 }
 
@@ -162,6 +197,7 @@ func (s *Seat) onAudio(r *Reply, e llm.Audio, now time.Time) {
 		return
 	}
 	speech.AddSound(e.Data)
+	r.answers = r.answers || !slices.Contains(r.preambles, e.ItemID)
 	r.Spoke, s.Replies.OutputAt = true, cmp.Or(s.Replies.OutputAt, now)
 	if s.Playout.Full() {
 		s.Playout.Complete(true)

@@ -1,7 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/callengine/callengine/call/internal/line"
@@ -22,24 +25,65 @@ const (
 
 var errEmptyReply = errors.New("the model's reply was empty")
 
+// What a model is told when its reply was cut short, the first time and the second.
+var afterCutShort = []string{
+	"Your last reply was cut off. Go on from where it stopped, briefly. If you cannot say the rest, say that you are sorry.",
+	"Your reply was cut off again. Say only that you are sorry that you cannot finish it, and ask how else you can help.",
+}
+
+const (
+	afterSilence  = "The caller is waiting to hear from you."
+	afterPreamble = "You have told the caller that you would do something, and have not. Do it now, or answer them."
+)
+
+// Blame is what the loss of a session says of its model.
+type Blame int
+
+// From the least to the most.
+const (
+	Blameless Blame = iota // the next session will do better: it waits, or has less history
+	Passing                // another try may work
+	Lasting                // none will
+)
+
 // judge deals with the end of a reply that the engine did not stop.
 func (ss *Seats) judge(s *Seat, r *Reply, done llm.ReplyDone) {
-	err, replies := done.Err, &s.Replies
-	switch {
-	case r.Called || err == nil && (r.Spoke || len(replies.Calls) > 0 || replies.Misfires > 0 && ss.hadLastWord(s)):
-		replies.Misfires = 0
+	err, replies, debt := done.Err, &s.Replies, &s.Visit.Debt
+	if done.CutShort != "" && err == nil && !r.Called {
+		err = fmt.Errorf("the provider cut the reply short (%s)", done.CutShort)
+	}
+	if done.CutShort != "" && !r.Called && replies.cutShort < len(afterCutShort) {
+		ss.ReportError(s, err)
+		debt.OweWords(afterCutShort[replies.cutShort])
+		replies.cutShort++
+		return
+	}
+	// An opening is never a matter of choice.
+	choseSilence := done.Silent && (s == ss.Active || s.Visit == ss.Active.Visit && ss.Active.Model != nil)
+	if r.Called || err == nil && (r.Spoke || choseSilence || len(replies.Calls) > 0 || replies.Misfires > 0 && ss.hadLastWord(s)) {
+		if r.onlyPreamble() && len(replies.Calls) == 0 && !r.Called && replies.prompt.Cue != afterPreamble {
+			debt.OweWords(afterPreamble)
+		} else if choseSilence && !replies.toCaller && !ss.hadLastWord(s) && replies.prompt.Cue != afterSilence {
+			debt.OweWords(afterSilence)
+		}
+		replies.Misfires, replies.cutShort, replies.OutputAt, ss.patience = 0, 0, cmp.Or(replies.OutputAt, ss.loop.Now), patience{}
 		s.Attempts.Forgive(s.Model)
 		return
-	case err == nil:
-		err = errEmptyReply
 	}
+	err = cmp.Or(err, errEmptyReply)
+	switch {
+	case ss.noteRefusal(s, err) && !ss.outOfPatience() && !ss.HasSpare(s.Attempts):
+		ss.ReportError(s, err)
+		ss.rounds--
 	// A session that has never been heard is not worth asking again.
-	if replies.Misfires++; s != ss.Active || replies.Misfires >= misfireLimit || errors.Is(err, llm.ErrPermanent) {
+	case s != ss.Active || replies.Misfires+1 >= misfireLimit || errors.Is(err, llm.ErrPermanent) || errors.Is(err, llm.ErrContextFull) || ss.noteRefusal(s, err):
+		replies.Misfires++
 		ss.lose(s, err)
-	} else {
+	default:
+		replies.Misfires++
 		ss.ReportError(s, err)
 	}
-	s.Visit.Debt.Owe()
+	debt.OweWords(replies.prompt.Cue)
 }
 
 // hadLastWord reports whether the seat's agent has answered the caller, and so
@@ -53,11 +97,12 @@ func (ss *Seats) hadLastWord(s *Seat) bool {
 // plays, which covers some of the time that the next one needs.
 func (ss *Seats) lose(s *Seat, cause error) {
 	ss.ReportError(s, cause)
-	s.Failure = cause
+	s.Failure, s.Blame = cause, ss.blame(s, cause)
 	if s != ss.Active {
 		s.Close()
 		return
 	}
+	ss.retract(s)
 	s.Visit.Debt.OweIf(s.Replies.owed())
 	if r := s.Replies.Current(); r != nil {
 		r.Done = true
@@ -66,14 +111,29 @@ func (ss *Seats) lose(s *Seat, cause error) {
 	s.Replies.awaited = false
 	ss.File()
 	s.takeBackTurn(&ss.line.Tape)
-	s.Ear.mute(&ss.line.Tape, line.TapeLength)
+	ss.mute(line.TapeLength)
 	s.Close()
 	ss.RecordChanges++
 
 	if !s.ReadyAt.IsZero() && ss.loop.Now.Sub(s.ReadyAt) > provenAge {
 		s.Attempts.Forgive(s.Model)
 	}
-	s.Attempts.Fail(errors.Is(cause, llm.ErrPermanent), false)
+	if s.Blame != Blameless {
+		s.Attempts.Fail(s.Blame == Lasting, false)
+	}
+}
+
+func (ss *Seats) blame(s *Seat, cause error) Blame {
+	switch busy := ss.noteRefusal(s, cause); {
+	case busy && (ss.outOfPatience() || ss.HasSpare(s.Attempts)):
+		ss.patience = patience{}
+		return Lasting
+	case busy, errors.Is(cause, llm.ErrContextFull) && s.Visit.Shrink(s.Traits.HistoryLimit):
+		return Blameless
+	case errors.Is(cause, llm.ErrPermanent), errors.Is(cause, llm.ErrContextFull):
+		return Lasting
+	}
+	return Passing
 }
 
 // takeBackTurn has the tape give the next session a turn to which this one gave
@@ -89,8 +149,10 @@ func (s *Seat) takeBackTurn(t *line.Tape) {
 	}
 }
 
+// reportProblem writes model.error for one that the session survives, once for each cause.
 func (ss *Seats) reportProblem(s *Seat, err error) {
-	if ss.problems++; ss.problems <= problemLimit {
+	if cause := err.Error(); len(ss.problems) < problemLimit && !slices.Contains(ss.problems, cause) {
+		ss.problems = append(ss.problems, cause)
 		ss.ReportError(s, err)
 	}
 }

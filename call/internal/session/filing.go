@@ -3,6 +3,7 @@ package session
 import (
 	"strings"
 
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/handoff"
 	"github.com/callengine/callengine/llm"
@@ -16,6 +17,9 @@ const TypedLimit = 16
 func (ss *Seats) File() {
 	if !ss.Active.Ear.muted {
 		ss.fileTurns()
+	}
+	if ss.Active.guess != nil {
+		return
 	}
 	for m := range ss.Active.Playout.Unplaced() {
 		ss.place(m)
@@ -75,12 +79,14 @@ func (ss *Seats) DeliverTyped() {
 		return
 	}
 	ss.report.Announce(nil)
-	ss.BargeIn()
-	s.Cancel()
+	if ss.BargeIn(floor.Key); s.Replies.yields <= floor.Key {
+		s.Cancel()
+	}
 	for _, m := range ss.fileTyped() {
 		s.Tell(llm.Item{ID: m.ItemID(), Role: llm.Caller, Text: m.Text})
 	}
 	s.Visit.Debt.Pay()
 	s.Visit.Debt.Owe()
+	ss.TurnsEnded++
 	ss.line.Keyed()
 }

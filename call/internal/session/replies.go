@@ -1,6 +1,12 @@
 package session
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/callengine/callengine/call/internal/floor"
+	"github.com/callengine/callengine/llm"
+)
 
 // replyLull is how long a decision waits for the end of a reply that has made its
 // call and gone quiet.
@@ -14,8 +20,20 @@ type Reply struct {
 	Silenced bool // the rest of its sound is dropped
 	Void     bool // its tool calls are not run
 	Running  int  // of its tool calls
-	cutItems []string
+
+	retracted bool // the session has forgotten it
+	cutItems  []string
+	preambles []string // its items that are one
+	answers   bool     // it has an item that is none
 }
+
+// Answered reports whether it has said more than a preamble.
+func (r *Reply) Answered() bool { return r.answers }
+
+// SpeakFor says that a message is played in its place.
+func (r *Reply) SpeakFor() { r.Spoke, r.answers = true, true }
+
+func (r *Reply) onlyPreamble() bool { return r.Spoke && len(r.preambles) > 0 && !r.answers }
 
 // Replies is where one session stands in the conversation.
 type Replies struct {
@@ -26,6 +44,13 @@ type Replies struct {
 	OutputAt time.Time // of the first sound or tool call
 	Misfires int       // replies in a row that came to nothing
 
+	// Of the reply last asked for.
+	prompt    llm.Prompt
+	toCaller  bool        // it answers their turn
+	yields    floor.Force // the least that stops it
+	withdrawn bool        // before it began
+
+	cutShort   int       // replies in a row that the provider cut short
 	awaited    bool      // a reply is due and has not started
 	nudgeAt    time.Time // when to ask for one that the session should have started itself
 	progressAt time.Time // of the last sign of life from a reply
@@ -63,14 +88,14 @@ func (r *Replies) await(now time.Time) {
 // A reply that finished a tool call goes on through the tool's result.
 func (r *Replies) owed() bool {
 	current := r.Current()
-	return r.awaited || r.suppressed || current != nil && !current.Silenced && !current.Called
+	return r.awaited && !r.withdrawn || r.suppressed || current != nil && !current.Silenced && !current.Called
 }
 
 // ReplyOver reports whether the agent has said and called all that it is going to.
 func (s *Seat) ReplyOver(now time.Time) bool {
 	r := s.Replies.Current()
 	if r == nil || r.Void {
-		return true
+		return !slices.ContainsFunc(s.Replies.Calls, func(call *ToolCall) bool { return !call.Reply.Void })
 	}
 	return r.Called && len(s.Replies.Calls) == 0 && !s.Playout.LacksSound() && now.Sub(s.Replies.progressAt) >= replyLull
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/callengine/callengine/call/internal/visit"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/handoff"
 	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
@@ -29,29 +29,56 @@ var (
 
 // Respond asks for the reply that a seat's agent owes, once nothing stands in its way.
 func (ss *Seats) Respond(s *Seat) {
-	v, replies := s.Visit, &s.Replies
-	if !v.Debt.Owed() || !s.Working() || s.Ear.muted || s.Ear.Speaking() || replies.Busy() || len(replies.Calls) > 0 ||
-		replies.Latest != nil && replies.Latest.Running > 0 || ss.loop.Now.Before(replies.holdUntil) {
+	debt, replies := &s.Visit.Debt, &s.Replies
+	if !s.Working() || s.Ear.muted || replies.Busy() || len(replies.Calls) > 0 || s.guess != nil || ss.loop.Now.Before(replies.holdUntil) {
 		return
 	}
-	if ss.rounds++; ss.rounds > replyLoopLimit {
+	guesses := ss.mayGuess(s)
+	if !guesses && (!debt.Owed() || s.Ear.Speaking() || s.Ear.following != nil && ss.floor.Held() ||
+		!debt.ToCaller() && replies.Latest != nil && replies.Latest.Running > 0) {
+		return
+	}
+	if ss.waitsForModel(s) {
+		return
+	}
+	if guesses {
+		ss.startGuess(s)
+	} else if ss.rounds++; ss.rounds > replyLoopLimit {
 		ss.lose(s, errLooping)
 		return
 	}
-	prompt := v.Debt.Pay()
+	unanswered, prompt := debt.ToCaller(), debt.Pay()
 	prompt.NoTools = prompt.NoTools || ss.rounds > toolLoopLimit
-	if ss.greets(v) {
-		prompt.Cue = "Open the call by saying this, and then wait for the caller:\n" + quote.Block(v.Greeting)
-	}
 	replies.await(ss.loop.Now)
+	replies.prompt, replies.toCaller, replies.yields = prompt, unanswered, s.Yields(floor.Word)
+	if ss.greets(s) {
+		prompt.Cue, replies.yields = "Open the call by saying this, and then wait for the caller:\n"+quote.Block(s.Visit.Greeting), s.Yields(floor.Sentence)
+		debt.OweIf(unanswered)
+	}
 	s.session.Respond(prompt)
 }
 
-// greets reports whether the visit's next reply opens the call. Only a clip of
-// an agent who passed the call straight on may have come before it.
-func (ss *Seats) greets(v *visit.Visit) bool {
-	return v.Greeting != "" && !slices.ContainsFunc(ss.transcript.Messages, func(m *handoff.Message) bool {
-		return !m.Unheard && (m.Role == llm.Caller || m.Agent == v.Agent.Name)
+// Yields is the least force that stops some speech of the seat's, given what that
+// is by default. Where the provider finds the turns, any word stops anything.
+func (s *Seat) Yields(usually floor.Force) floor.Force {
+	switch {
+	case !s.Follows:
+		return floor.Word
+	case !s.Visit.Agent.Turns.Interruptible:
+		return floor.Hangup
+	}
+	return usually
+}
+
+// greets reports whether the seat's next reply opens the call. A caller who has
+// spoken first is answered instead, unless the agent must be heard.
+func (ss *Seats) greets(s *Seat) bool {
+	v := s.Visit
+	if v.Greeting == "" || s.Follows && s.Replies.Latest != nil && s.Replies.Latest.Spoke {
+		return false
+	}
+	return !slices.ContainsFunc(ss.transcript.Messages, func(m *handoff.Message) bool {
+		return !m.Unheard && (m.Role == llm.Agent && m.Agent == v.Agent.Name || m.Role == llm.Caller && s.Yields(floor.Word) != floor.Hangup)
 	})
 }
 

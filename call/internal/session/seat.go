@@ -8,6 +8,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/handoff"
@@ -21,7 +22,9 @@ type Seat struct {
 	Attempts *handoff.Attempts
 	Model    *agents.Model // nil if the seat has never had a session
 	Traits   llm.Traits
+	Follows  bool // the floor finds its turns
 	Failure  error
+	Blame    Blame // for that
 
 	ConnectedAt, ReadyAt time.Time
 	RenewAt              time.Time // set once the session is expiring
@@ -33,6 +36,7 @@ type Seat struct {
 	Playout line.Playout
 
 	session   llm.Session // nil once it has gone
+	guess     *guess
 	gone      chan struct{}
 	format    audio.Format
 	releaseAt time.Time // set once it is retired
@@ -51,7 +55,7 @@ func (s *Seat) Prepare(sessionID string, history []llm.Item, retry bool) {
 	v := s.Visit
 	s.session.Prepare(llm.Setup{
 		Instructions: v.Instructions, Voice: v.Agent.Voices[s.Model.Name], Language: v.Agent.Language,
-		Format: s.format, Tools: v.Tools, History: history, Retry: retry, Remote: v.Remote(sessionID),
+		Format: s.format, Tools: v.Tools, History: history, Retry: retry, Remote: v.Remote(sessionID), EngineTurns: s.Follows,
 	})
 }
 
@@ -69,27 +73,20 @@ func (s *Seat) Cancel() {
 	}
 }
 
-// Feed gives the session the caller's audio that it has not had.
-func (s *Seat) Feed(t *line.Tape) {
-	for ; s.Ear.listening && s.Ear.next < t.End(); s.Ear.next++ {
-		s.session.Listen(t.At(s.Ear.next))
-	}
-}
-
 // speech is where an item's sound and words go, or nil if they are dropped.
 func (s *Seat) speech(itemID string) *line.Speech {
 	r := s.Replies.Current()
 	switch {
 	case r == nil:
 		return nil
-	case r.Silenced:
+	case r.Silenced || slices.Contains(r.cutItems, itemID):
 		s.cut(itemID, 0)
 		return nil
 	}
 	if open := s.Playout.Open(itemID); open != nil {
 		return open
 	}
-	return s.Playout.Begin(itemID, s.Visit.NewMessage(llm.Agent), s.format, s.cut)
+	return s.Playout.Begin(itemID, s.Visit.NewMessage(llm.Agent), s.format, s.Replies.yields, s.cut)
 }
 
 // cut tells the session, once, how much of an item was heard.
@@ -100,17 +97,25 @@ func (s *Seat) cut(itemID string, heard time.Duration) {
 	}
 }
 
-// hush stops the seat's speech where it is. Finished tool calls go ahead.
-func (s *Seat) hush() {
-	if r := s.Replies.Current(); r != nil {
+// hush stops the speech that yields to a force. Finished tool calls go ahead.
+func (s *Seat) hush(force floor.Force) (hadSpeech bool) {
+	if r := s.Replies.Current(); r != nil && s.Replies.yields <= force {
 		r.Silenced = true
 	}
-	s.Playout.Interrupt()
+	return s.Playout.Interrupt(force)
+}
+
+// DropPreamble makes way for a message, if all that a reply has said is a preamble
+// and none of that has been played.
+func (s *Seat) DropPreamble(r *Reply) {
+	if r.onlyPreamble() && r == s.Replies.Latest && !s.Playout.Empty() && s.Playout.Playing() == nil && s.Playout.Interrupt(s.Replies.yields) {
+		r.Spoke = false
+	}
 }
 
 // DropOpening drops all that the seat has made while it waited for the line.
 func (s *Seat) DropOpening() {
-	s.hush()
+	s.hush(floor.Hangup)
 	if r := s.Replies.Current(); r != nil {
 		r.Void = true
 	}
@@ -134,6 +139,19 @@ func (s *Seat) CarryOn() {
 		s.Visit.Debt.OweIf(s.Replies.suppressed)
 		s.Replies.suppressed = false
 	}
+}
+
+// SpokeUp reports whether the caller has finished saying something since the seat
+// was muted, beyond an "okay" or a "bye".
+func (s *Seat) SpokeUp(t *line.Tape) bool {
+	const sentence = time.Second
+	ear := &s.Ear
+	return slices.ContainsFunc(ear.finished, func(m *handoff.Message) bool {
+		if m.Text != "" {
+			return !floor.TakesLeave(m.Text)
+		}
+		return s.Follows || line.Length(t.SoundEnd(ear.turnStart, ear.turnEnd)-t.SoundStart(ear.turnStart)) >= sentence
+	})
 }
 
 // Close ends the session, if there is one. It accepts nil.

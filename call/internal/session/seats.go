@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/record"
@@ -19,6 +20,14 @@ import (
 // lingerLimit is how long a retired session may take to report text and usage.
 const lingerLimit = 5 * time.Second
 
+// Models are those that a call may use.
+type Models struct {
+	ByName map[string]llm.Model
+	Shared *Shared
+	// Follow reports whether the floor finds the turns for a model that lets it.
+	Follow func(*agents.Model) bool
+}
+
 // Seats are a call's sessions: the one that has the line, the one that is to
 // have it next, and those that have left but may still report something.
 type Seats struct {
@@ -31,11 +40,13 @@ type Seats struct {
 	RecordChanges int // a message has been placed, or has its text
 	SpeechCuts    int // the caller heard less than was said
 	CallerTurns   int // the caller has begun to speak, or has typed or keyed
+	TurnsEnded    int // and has finished
 	Notes         int // the active agent knows more
 
 	loop       *loop.Loop
 	team       *agents.Team
-	models     map[string]llm.Model
+	models     Models
+	shared     *Shared
 	line       *line.Line
 	transcript *record.Transcript
 	report     *report.Reporter
@@ -43,13 +54,16 @@ type Seats struct {
 
 	retired  []*Seat
 	order    int
-	rounds   int // replies asked for since the caller last spoke
-	problems int
+	rounds   int      // replies asked for since the caller last spoke
+	problems []string // that have been reported
+	patience patience
+	floor    floor.Floor
+	newWords bool // have come for the floor
 }
 
 // New makes those of a call that has no seat yet.
-func New(l *loop.Loop, team *agents.Team, models map[string]llm.Model, on *line.Line, t *record.Transcript, r *report.Reporter, route *visit.Route) *Seats {
-	return &Seats{Usage: map[string]llm.Usage{}, loop: l, team: team, models: models, line: on, transcript: t, report: r, route: route}
+func New(l *loop.Loop, team *agents.Team, models Models, on *line.Line, t *record.Transcript, r *report.Reporter, route *visit.Route) *Seats {
+	return &Seats{Usage: map[string]llm.Usage{}, loop: l, team: team, models: models, shared: models.Shared, line: on, transcript: t, report: r, route: route}
 }
 
 // NextOrder numbers tool calls and requests, in the order in which they were made.
@@ -60,15 +74,25 @@ func (ss *Seats) NextOrder() int {
 
 // OpenNext starts a session on the model that is next to be tried.
 func (ss *Seats) OpenNext(v *visit.Visit, attempts *handoff.Attempts) {
-	model := ss.models[attempts.Model().Name]
-	s := &Seat{Visit: v, Attempts: attempts, Model: attempts.Model(), Traits: model.Traits(), gone: make(chan struct{}), format: ss.line.Format}
-	s.Traits.AudioHistory = s.Traits.AudioHistory && v.Agent.Remote == nil // a remote agent is sent only text
-	s.session = model.Open(func(e llm.Event) { ss.loop.Post(s.gone, func() { ss.onEvent(s, e) }) })
-	ss.Next = s
+	s := &Seat{Visit: v, Attempts: attempts, Model: attempts.Model(), gone: make(chan struct{}), format: ss.line.Format}
+	ss.fit(s, s.Model)
+	s.session = ss.models.ByName[s.Model.Name].Open(func(e llm.Event) { ss.loop.Post(s.gone, func() { ss.onEvent(s, e) }) })
+	_, canFollow := s.session.(llm.Follower)
+	s.Follows, ss.Next = s.Follows && canFollow, s
+}
+
+// fit gives a seat the ways of the model that it has, or will have.
+func (ss *Seats) fit(s *Seat, model *agents.Model) {
+	s.Traits = ss.models.ByName[model.Name].Traits()
+	s.Traits.AudioHistory = s.Traits.AudioHistory && s.Visit.Agent.Remote == nil // a remote agent is sent only text
+	s.Follows, s.Replies.yields = s.Traits.Follows && ss.models.Follow(model), floor.Word
 }
 
 // Give hands the line to a seat.
 func (ss *Seats) Give(next *Seat) {
+	if next.Model == nil {
+		ss.fit(next, next.Visit.Agent.Model)
+	}
 	if ss.Active != nil {
 		ss.report.Announce(nil)
 		ss.retire(ss.Active, lingerLimit)
@@ -77,18 +101,41 @@ func (ss *Seats) Give(next *Seat) {
 	ss.Notes++
 }
 
-// Feed gives the caller's audio to the sessions that listen.
-func (ss *Seats) Feed() {
-	if ss.Active.Feed(&ss.line.Tape); ss.Next != nil {
-		ss.Next.Feed(&ss.line.Tape)
-	}
-}
-
 // Mute keeps the active agent from starting a reply. What the caller says from
 // now on is for the next session, unless this one carries on.
 func (ss *Seats) Mute() {
+	ss.retract(ss.Active)
 	ss.File()
-	ss.Active.Ear.mute(&ss.line.Tape, noticeLag)
+	ss.mute(noticeLag)
+}
+
+func (ss *Seats) mute(lag time.Duration) {
+	ear := &ss.Active.Ear
+	if ear.muted {
+		return
+	}
+	ear.mute(&ss.line.Tape, lag)
+	if u := ss.floor.Open(); u != nil && u.LastWord > ear.turnEnd {
+		ear.cut = min(ear.cut, max(u.Start, ear.turnEnd))
+	}
+}
+
+// KeepFrom is the oldest frame of the tape that may be needed again.
+func (ss *Seats) KeepFrom() int {
+	if u := ss.floor.Open(); u != nil {
+		return min(u.Start, ss.Active.Ear.keepFrom())
+	}
+	return ss.Active.Ear.keepFrom()
+}
+
+// CallerSpeaking reports whether the caller has the floor, or may have.
+func (ss *Seats) CallerSpeaking() bool {
+	return ss.Active.Ear.Speaking() || ss.Active.Follows && ss.floor.Held()
+}
+
+// CallerUnsettled is CallerSpeaking, and also true while it is not known what their last sound was.
+func (ss *Seats) CallerUnsettled() bool {
+	return ss.Active.Ear.Speaking() || ss.Active.Follows && ss.floor.Open() != nil
 }
 
 // AgentBusy reports whether the active agent has something to answer, or to finish.
@@ -104,33 +151,38 @@ func (ss *Seats) CallerSpoke() {
 	ss.CallerTurns++
 }
 
-// BargeIn stops what the caller is hearing.
-func (ss *Seats) BargeIn() {
-	if ss.line.Recall() || !ss.Active.Playout.Empty() {
+// BargeIn stops what the caller is hearing, as far as it yields to a force, and
+// reports whether anything did.
+func (ss *Seats) BargeIn(force floor.Force) bool {
+	ss.retract(ss.Active)
+	recalled := ss.line.Recall(force)
+	stopped := ss.Active.hush(force) || recalled
+	if stopped {
 		ss.SpeechCuts++
 	}
-	ss.Active.hush()
+	return stopped
 }
 
 // Play has the active agent say something from a stored clip.
-func (ss *Seats) Play(sound []byte, text string) *handoff.Message {
+func (ss *Seats) Play(sound []byte, text string, yields floor.Force) *handoff.Message {
 	m := ss.Active.Visit.NewMessage(llm.Agent)
 	m.Text = text
-	ss.Active.Playout.AddClip(m, ss.line.Format, sound)
+	ss.Active.Playout.AddClip(m, ss.line.Format, ss.Active.Yields(yields), sound)
 	ss.File()
 	return m
 }
 
 // Inform adds a note to what the active agent knows, and to the session that is
 // serving it or about to, unless that is the one which knows already.
-func (ss *Seats) Inform(text string, knows *Seat) {
+func (ss *Seats) Inform(text string, knows *Seat) *handoff.Note {
 	note := ss.Active.Visit.Remember(text)
 	ss.Notes++
 	for _, s := range []*Seat{ss.Active, ss.Next} {
 		if s != nil && s != knows && s.Visit == ss.Active.Visit && s.Primed {
-			s.Tell(note)
+			s.Tell(note.Item)
 		}
 	}
+	return note
 }
 
 // Answer gives a call of the active agent its one result. If the session that
@@ -141,15 +193,16 @@ func (ss *Seats) Answer(call *ToolCall, result any) {
 		s.session.Answer(call.ID, text)
 		s.Replies.answeredAt = ss.loop.Now
 	}
-	ss.Inform(call.Account(text), call.Seat)
+	ss.Inform(call.Account(text), call.Seat).Brief = call.account(text, briefLimit)
 	ss.Active.Visit.Debt.Owe()
 }
 
 // retire takes a seat out of the conversation. Its session stays open while the
 // record waits for something from it.
 func (ss *Seats) retire(s *Seat, linger time.Duration) {
+	ss.retract(s)
 	s.Cancel()
-	s.hush()
+	s.hush(floor.Hangup)
 	s.Ear.listening, s.releaseAt = false, ss.loop.Now.Add(linger)
 	ss.retired = append(ss.retired, s)
 }
@@ -170,7 +223,9 @@ func (ss *Seats) Lingering() bool { return len(ss.retired) > 0 }
 // End files the caller's last words, and leaves the sessions only the time to give their text.
 func (ss *Seats) End() {
 	s := ss.Active
+	s.commitLastWords()
 	if next := ss.Next; next != nil && !s.Working() {
+		next.commitLastWords()
 		// The caller's last turns were heard by the next session alone.
 		s.Ear.turn, s.Ear.finished = next.Ear.turn, next.Ear.finished
 		ss.retire(next, 0)
@@ -181,8 +236,9 @@ func (ss *Seats) End() {
 	ss.fileTurns()
 	if turn := s.Ear.turn; turn != nil {
 		ss.place(turn)
-		// It was never finished, so it will not be transcribed.
-		maps.DeleteFunc(s.Ear.awaited, func(_ string, m *handoff.Message) bool { return m == turn })
+		if !s.Follows { // it was never finished, so it will not be transcribed
+			maps.DeleteFunc(s.Ear.awaited, func(_ string, m *handoff.Message) bool { return m == turn })
+		}
 	}
 	ss.fileTyped()
 	ss.retire(s, 0)

@@ -45,6 +45,12 @@ func (a *Arbiter) EnterFirst() {
 // TakeCalls takes up a seat's tool calls as far as it can. Those of a seat that
 // does not have the line yet are held.
 func (a *Arbiter) TakeCalls(s *session.Seat) {
+	if s.Guessing() {
+		return
+	}
+	for _, l := range a.Runner.Running {
+		a.sayToolMessage(l.Call) // which may not have been ready before
+	}
 	for i := 0; i < len(s.Replies.Calls); {
 		call, active := s.Replies.Calls[i], s == a.Seats.Active
 		r := call.Reply
@@ -55,9 +61,10 @@ func (a *Arbiter) TakeCalls(s *session.Seat) {
 			}
 			a.Report.Announce(silence)
 			a.anticipate(call)
+			a.sayToolMessage(call)
 		}
 		runnable := active && !r.Void && call.Finished()
-		if !runnable && (!r.Done || !active && !r.Void) {
+		if !runnable && (!r.Done || !active && !r.Void) || runnable && a.Seats.Doubted(call) {
 			i++
 			continue
 		}
@@ -115,6 +122,7 @@ func (a *Arbiter) SubmitKey(key byte) bool {
 	a.Seats.Active.Cancel()
 	r := a.newRequest(edges[at], ViaEdge)
 	r.key = key
+	a.Seats.TurnsEnded++
 	a.submit(r)
 	return true
 }

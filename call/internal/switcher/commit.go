@@ -15,6 +15,7 @@ var errNotReady = errors.New("the session was not ready within handoff_timeout")
 func (s *Switcher) commit() {
 	ch, source, target := s.change, s.Seats.Active, s.Seats.Next
 	s.updateHistory()
+	s.startListening()
 	h := ch.handover
 	if h != nil {
 		h.tally, h.timings = h.history.Tally(ch.seeded, ch.given), s.timings()

@@ -13,7 +13,7 @@ import (
 // starts a handoff that wins, and returns a transfer or a hang-up that does.
 func (a *Arbiter) Decide() *Request {
 	s, now := a.Seats.Active, a.Loop.Now
-	if !a.Pending() && !a.Values.Written || s.Visit.Running > 0 || !s.Visit.Entered || a.switcher.Phase() == HandingOver || !s.ReplyOver(now) {
+	if !a.Pending() && !a.Values.Written || s.Visit.Running > 0 || !s.Visit.Entered || a.switcher.Phase() == HandingOver || !s.ReplyOver(now) || s.Guessing() {
 		return nil
 	}
 	if !a.Pending() {

@@ -129,3 +129,26 @@ func (p *Parts) mentionMessage(r *Request) {
 		p.Seats.Active.Tell(llm.Item{ID: "said_" + r.id, Role: llm.Note, Text: "The caller has already heard you say:\n" + quote.Block(m.Text)})
 	}
 }
+
+// sayToolMessage plays a tool's message, unless the agent has said something since the call.
+func (p *Parts) sayToolMessage(call *session.ToolCall) {
+	seat := p.Seats.Active
+	if call == nil || call.Reply != seat.Replies.Latest || call.Reply.Answered() {
+		return
+	}
+	tool := seat.Visit.Tool(call.Name)
+	if tool == nil {
+		return
+	}
+	text, filled := seat.Visit.ToolMessages[tool]
+	if !filled {
+		args, err := tool.Check(call.Arguments)
+		if !call.Finished() || err != nil {
+			return
+		}
+		scope := p.Values.Scope(seat.Visit)
+		scope.Args = args
+		text = tool.Message.Fill(scope)
+	}
+	p.Voice.Say(call.Reply, text, tool.MessageAudio)
+}

@@ -1,11 +1,11 @@
 package switcher
 
 import (
-	"errors"
 	"time"
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/ops"
+	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/handoff"
 	"github.com/callengine/callengine/llm"
@@ -127,7 +127,11 @@ func (s *Switcher) handOver(r *Request) {
 	s.Report.Guard(h.passed.Values)
 	s.Report.Guard(h.to.Values())
 	s.traceDeparture(h)
-	s.follow(h)
+	if s.change != nil && s.Seats.Next != nil && s.Seats.Next.Primed {
+		s.keepOrRedo(h)
+	} else {
+		s.follow(h)
+	}
 	s.decide(HandingOver)
 	if h.resumed == nil {
 		s.change.entry = s.Runner.Enter(h.to)
@@ -146,7 +150,7 @@ func (s *Switcher) Mend(leaving bool) {
 		case !seat.Working() || s.change.attempts.Model() == nil:
 			s.drop()
 			seat.RenewAt = now.Add(renewRetry)
-		case target != nil && !target.ReadyAt.IsZero() && !s.Seats.AgentBusy() && !seat.Ear.Speaking() && len(s.Runner.Running) == 0:
+		case target != nil && !target.ReadyAt.IsZero() && !s.Seats.AgentBusy() && !s.Seats.CallerUnsettled() && len(s.Runner.Running) == 0:
 			s.Seats.Mute()
 			s.decide(Reseating)
 		}
@@ -155,7 +159,7 @@ func (s *Switcher) Mend(leaving bool) {
 	case s.change != nil || leaving:
 	case !seat.Working():
 		s.start(Reseating, seat.Visit, seat.Attempts)
-		s.change.retry = seat.Replies.Misfires > 0
+		s.change.retry = seat.Replies.Misfires > 0 && seat.Blame != session.Blameless
 	case !seat.RenewAt.IsZero() && !now.Before(seat.RenewAt) && !seat.Replies.Busy():
 		s.start(Renewing, seat.Visit, handoff.NewAttempts(seat.Model))
 	}
@@ -174,16 +178,20 @@ func (s *Switcher) step() Outcome {
 		}
 	}
 	if ch.exit != nil {
-		if s.leavesPrivate() && s.Seats.Active.Ear.Speaking() {
+		if s.leavesPrivate() && s.Seats.CallerUnsettled() {
 			return Underway
 		}
 		s.passThrough()
 		return Ended
 	}
 	for {
+		for model := ch.attempts.Model(); s.Seats.Next == nil && model != nil && s.Seats.Busy(model) && s.Seats.HasSpare(ch.attempts); model = ch.attempts.Model() {
+			ch.attempts.Fail(true, false)
+		}
 		switch ch.machine.Step(s.Loop.Now, s.facts()) {
 		case handoff.Wait:
 			s.updateHistory()
+			s.startListening()
 			return Underway
 		case handoff.Open:
 			s.Seats.OpenNext(ch.visit, ch.attempts)
@@ -191,8 +199,8 @@ func (s *Switcher) step() Outcome {
 		case handoff.Prime:
 			s.prime()
 		case handoff.Discard:
+			ch.retry = ch.retry || s.Seats.Next == nil || s.Seats.Next.Working() || s.Seats.Next.Blame != session.Blameless
 			s.discardTarget()
-			ch.retry = true
 		case handoff.Commit:
 			s.commit()
 			return Ended
@@ -208,17 +216,23 @@ func (s *Switcher) facts() handoff.Facts {
 	ch, source, target := s.change, s.Seats.Active, s.Seats.Next
 	f := handoff.Facts{
 		Decided: ch.phase == Reseating || ch.phase == HandingOver, Complete: ch.visit.Entered,
-		Speaking: !source.Playout.Empty() || source.Ear.Speaking(),
+		Speaking: !source.Playout.Empty() || s.Seats.CallerSpeaking(),
+	}
+	if model := ch.attempts.Model(); model != nil && (target == nil || ch.visit.Debt.Owed()) {
+		f.Busy = s.Seats.Busy(model)
 	}
 	if target == nil {
 		return f
 	}
 	f.Ready, f.Speaking = s.TargetReady(), f.Speaking || target.Ear.Speaking()
-	f.Failed, f.Permanent = !target.Working(), errors.Is(target.Failure, llm.ErrPermanent)
+	f.Failed, f.Permanent, f.Blameless = !target.Working(), target.Blame == session.Lasting, target.Blame == session.Blameless
+	f.Early = ch.phase == Anticipating && (target.Primed || s.mayAskEarly())
+	f.Complete = f.Complete || f.Early
 	f.Complete = f.Complete && (target.Primed || !s.awaitsText())
 
 	// A turn that only the source has noticed is waited for, not talked over.
 	f.LineFree = s.Line.Connected && source.Playout.Empty() && (target.Ear.Speaking() ||
 		!source.Ear.Speaking() && (ch.handover == nil || s.Line.Quiet() >= s.Team.Limits.HandoffPause))
+	f.LineFree = f.LineFree && (!s.leavesPrivate() || !s.Seats.CallerUnsettled())
 	return f
 }

@@ -42,7 +42,7 @@ func (s *Switcher) awaitsText() bool {
 // farewell that was cut matters: later text is of a turn that it has as sound.
 func (s *Switcher) updateHistory() {
 	ch, target := s.change, s.Seats.Next
-	if target == nil || !ch.stale && ch.speechCuts == s.Seats.SpeechCuts && (target.Primed || ch.recordChanges == s.Seats.RecordChanges) {
+	if target == nil || target.Primed && ch.phase == Anticipating || !ch.stale && ch.speechCuts == s.Seats.SpeechCuts && (target.Primed || ch.recordChanges == s.Seats.RecordChanges) {
 		return
 	}
 	if ch.phase == Anticipating {
@@ -50,7 +50,7 @@ func (s *Switcher) updateHistory() {
 	}
 	view := ch.seeded
 	if !target.Primed {
-		view = ch.visit.View.Settled().Fit(target.Traits.HistoryLimit)
+		view = ch.visit.History(target.Traits.HistoryLimit).Settled()
 	}
 	history := view.Items(target.Traits)
 	if ch.given == nil || !slices.EqualFunc(ch.given, history, func(a, b llm.Item) bool { return a.ID == b.ID && a.Text == b.Text }) {
@@ -60,10 +60,10 @@ func (s *Switcher) updateHistory() {
 	ch.stale, ch.recordChanges, ch.speechCuts = false, s.Seats.RecordChanges, s.Seats.SpeechCuts
 }
 
-// prime gives the target its whole context, and the caller's audio from the cut on.
+// prime gives the target its whole context.
 func (s *Switcher) prime() {
-	ch, source, target, now := s.change, s.Seats.Active, s.Seats.Next, s.Loop.Now
-	ch.seeded = slices.Clone(ch.visit.View.Fit(target.Traits.HistoryLimit))
+	ch, target, now := s.change, s.Seats.Next, s.Loop.Now
+	ch.seeded = slices.Clone(ch.visit.History(target.Traits.HistoryLimit))
 	for i, l := range s.Runner.Running {
 		if l.Call != nil && l.Visit == ch.visit {
 			ch.seeded = append(ch.seeded, handoff.NoteEntry("running_"+strconv.Itoa(i), l.Call.Account("")))
@@ -77,17 +77,24 @@ func (s *Switcher) prime() {
 			target.Ear.ExpectText(m.ItemID(), m)
 		}
 	}
+	s.startListening()
+	s.Seats.Respond(target)
+}
 
-	if s.leavesPrivate() {
-		s.Seats.Respond(target)
+// startListening gives a primed target the caller's audio from the cut on, once there is a cut.
+func (s *Switcher) startListening() {
+	source, target := s.Seats.Active, s.Seats.Next
+	if !target.Working() || !target.Primed || target.Ear.Listening() || s.change.phase == Anticipating || s.leavesPrivate() {
 		return
 	}
-	if source.Ear.HeardSinceCut() {
-		target.Replies.HoldUntil(now.Add(replayPatience))
+	if source.Ear.HeardSinceCut() && !target.Follows {
+		target.Replies.HoldUntil(s.Loop.Now.Add(replayPatience))
 	}
-	// The request goes ahead of the audio, which would only delay it.
-	if s.Seats.Respond(target); target.Working() {
-		target.Ear.ListenFrom(source.Ear.ReplayFrom(&s.Line.Tape))
+	if !target.Follows { // the request goes ahead of the audio, which would only delay it
+		s.Seats.Respond(target)
+	}
+	if target.Working() {
+		target.Ear.ListenFrom(source.Ear.ReplayFrom(&s.Line.Tape, target))
 		s.Seats.Feed()
 	}
 }

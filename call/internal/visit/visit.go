@@ -39,6 +39,8 @@ type Visit struct {
 	// Entered says that on_enter has run, and the brief is final.
 	Entered bool
 	Running int // lists of operations
+
+	room int // bytes of history that its model holds; 0 until its context has been full
 }
 
 // Brief is an agent with its templates filled.
@@ -48,7 +50,8 @@ type Brief struct {
 	Tools        []llm.Tool
 	Edges        map[string]*agents.Edge // by tool name
 	Messages     map[*agents.Edge]string
-	TakesSecrets bool // what the caller says may turn out to be sensitive
+	ToolMessages map[*agents.Tool]string // but for those that read the arguments
+	TakesSecrets bool                    // what the caller says may turn out to be sensitive
 }
 
 // Waiter is an agent that left by an edge with `return`.
@@ -76,12 +79,42 @@ func (v *Visit) WaiterAt(agent *agents.Agent) int {
 func (v *Visit) Unfinished() bool { return len(v.Waiting) > 0 && len(v.Missing()) > 0 }
 
 // Remember adds a note to the view.
-func (v *Visit) Remember(text string) llm.Item {
+func (v *Visit) Remember(text string) *handoff.Note {
 	entry := handoff.NoteEntry(OwnNote+strconv.Itoa(len(v.View)), text)
 	subject, _, _ := strings.Cut(text, "\n")
 	entry.Note.Brief = subject + " [The rest is left out for lack of room.]"
 	v.View = append(v.View, entry)
-	return entry.Note.Item
+	return entry.Note
+}
+
+// History is the view, as far as it fits a model's limit and what its context has been found to hold.
+func (v *Visit) History(limit int) handoff.View {
+	if v.room > 0 && (limit <= 0 || v.room < limit) {
+		limit = v.room
+	}
+	return v.View.Fit(limit)
+}
+
+// Shrink follows a context that was full. It reports whether the history will be any shorter.
+func (v *Visit) Shrink(limit int) bool {
+	size := func() (bytes int) {
+		for _, item := range v.History(limit).Items(llm.Traits{}) {
+			bytes += len(item.Text)
+		}
+		return bytes
+	}
+	before, first := size(), v.room == 0
+	v.room = max(before/2, 1)
+	// The first time, the text alone may fit where the sound and whole results did not.
+	return size() < before || first
+}
+
+// Tool finds one of the agent's own, or returns nil.
+func (v *Visit) Tool(name string) *agents.Tool {
+	if at := slices.IndexFunc(v.Agent.Tools, func(tool *agents.Tool) bool { return tool.Name == name }); at >= 0 {
+		return v.Agent.Tools[at]
+	}
+	return nil
 }
 
 // EarlierCalls is what the agent was told of the caller's earlier calls.
@@ -105,12 +138,16 @@ func (v *Visit) Fill(scope *template.Scope) {
 		Instructions: strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n"),
 		Edges:        map[string]*agents.Edge{},
 		Messages:     map[*agents.Edge]string{},
+		ToolMessages: map[*agents.Tool]string{},
 	}
 	if v.First {
 		v.Greeting = strings.TrimSpace(agent.Greeting.Fill(scope))
 	}
 	for _, tool := range agent.Tools {
 		v.Tools = append(v.Tools, llm.Tool{Name: tool.Name, Description: tool.Description.Fill(scope), Parameters: tool.Parameters})
+		if !Reads(tool.Message.Refs(), template.RootArgs) {
+			v.ToolMessages[tool] = tool.Message.Fill(scope)
+		}
 		for _, operation := range tool.Operations {
 			v.fillMessage(operation.Handoff, scope)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/model/a2a"
@@ -122,9 +123,12 @@ func (r *run) play() error {
 	for _, m := range t.team.Models {
 		models[m.Name] = a2a.StandIn{Model: model}
 	}
+	// A file says where each turn ends, and its caller never interrupts.
+	team := *t.team
+	team.Detector = agents.DetectProvider
 	engine, err := call.NewEngine(call.Options{
-		Team: t.team, Models: models, Store: r.journal, Log: zerolog.Nop(),
-		HTTPClient: &http.Client{Transport: r.webhooks}, HideValues: t.hideValues, Dialer: r.people,
+		Team: &team, Models: models, Store: r.journal, Log: zerolog.Nop(),
+		HTTPClient: &http.Client{Transport: r.webhooks}, HideValues: t.hideValues, OnlyNamedPrompts: true, Dialer: r.people,
 	})
 	if err != nil {
 		return err

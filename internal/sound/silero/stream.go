@@ -27,6 +27,9 @@ func (m *Model) Stream(format audio.Format) *Stream {
 	return s
 }
 
+// Forget starts the network afresh, as at the start of a call.
+func (s *Stream) Forget() { s.state, s.probability = state{}, 0 }
+
 // SetGain sets the factor by which later frames are amplified. It starts at 1. Nothing clips.
 func (s *Stream) SetGain(gain float32) { s.scale = gain / (1 << 15) }
 

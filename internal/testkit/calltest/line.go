@@ -2,6 +2,7 @@ package calltest
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ type Line struct {
 	mu     sync.Mutex
 	queue  [][]byte
 	heard  []Sound
+	filled []time.Time // the frames of the working sound
 	closes int
 }
 
@@ -58,11 +60,32 @@ func (l *Line) Write(frame []byte) {
 	id, now := tone.Identify(l.format, frame), time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if last := len(l.heard) - 1; last >= 0 && l.heard[last].Tone == id && !l.heard[last].End.Before(now) {
+	if l.isSoft(frame) {
+		l.filled = append(l.filled, now)
+	} else if last := len(l.heard) - 1; last >= 0 && l.heard[last].Tone == id && !l.heard[last].End.Before(now) {
 		l.heard[last].End = now.Add(audio.FrameDuration)
 	} else if id != tone.Silence {
 		l.heard = append(l.heard, Sound{Tone: id, Start: now, End: now.Add(audio.FrameDuration)})
 	}
+}
+
+// isSoft tells the working sound, whose notes are far softer than a tone and lower than any.
+func (l *Line) isSoft(frame []byte) bool {
+	samples, crossings := l.format.Decode(nil, frame), 0
+	for i := 1; i < len(samples); i++ {
+		if samples[i-1] < 0 && samples[i] >= 0 {
+			crossings++
+		}
+	}
+	peak := slices.Max(samples)
+	return peak > 16 && peak < 2600 && crossings <= 9
+}
+
+// Filled is when the far end was played the working sound, a frame at a time.
+func (l *Line) Filled() []time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.filled)
 }
 
 // Close implements call.Leg.

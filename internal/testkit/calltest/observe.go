@@ -10,9 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/sim/tone"
 )
+
+// EngineTurns reports whether the engine finds the turns, and not the model's server.
+func (r *Rig) EngineTurns() bool {
+	return r.Events()[0].Text("detector") != string(agents.DetectProvider)
+}
 
 // Sessions lists an agent's sessions, oldest first.
 func (r *Rig) Sessions(agent string) []*scripted.Session {
@@ -79,7 +85,7 @@ func (r *Rig) Transcript() []string {
 		if m.Text("role") == "user" {
 			speaker = "caller"
 		}
-		for _, mark := range []string{"private", "untranscribed"} {
+		for _, mark := range []string{"private", "untranscribed", "backchannel"} {
 			if m.Payload[mark] == true {
 				text += "[" + mark + "]"
 			}

@@ -101,7 +101,9 @@ func (r *Rig) checkSession(record scripted.Record) {
 	for i := 1; i < len(heard); i++ {
 		before, now := heard[i-1], heard[i]
 		finished := int(before.frame)+1 == r.utterances[before.utterance].frames
-		if now != (stamp{before.utterance, before.frame + 1}) && (!finished || now != stamp{before.utterance + 1, 0}) && !r.config.DivertsCaller {
+		// Where the engine finds the turns, a session is not given a sound that came to nothing before it listened.
+		next := now.frame == 0 && (now.utterance == before.utterance+1 || r.EngineTurns() && now.utterance > before.utterance)
+		if now != (stamp{before.utterance, before.frame + 1}) && (!finished || !next) && !r.config.DivertsCaller {
 			r.T.Errorf("session %d of %s was given the caller's frame %v after %v", record.Session, agent, now, before)
 			break
 		}

@@ -36,6 +36,10 @@ const (
 	patience = 40 * time.Second
 )
 
+// Detector finds the turns for a team that leaves that to the default. A package
+// may run its tests once with each.
+var Detector = agents.DetectLoudness
+
 // Config describes a call. Only Team is required.
 type Config struct {
 	Team    *agents.Team // each agent needs a voice of its own
@@ -57,7 +61,10 @@ type Config struct {
 	// Leg may wrap the line.
 	Leg func(*Line) call.Leg
 	// Resume is a store whose call this one takes over.
-	Resume      *Store
+	Resume *Store
+	// Prompts lets the engine check on the caller, say goodbye and play the working
+	// sound though the team does not name them, as it does outside tests.
+	Prompts     bool
 	Unconnected bool // the line does not connect by itself
 
 	// Each of these excuses the call from one check.
@@ -120,7 +127,11 @@ func Run(t *testing.T, config Config, test func(*Rig)) {
 			r.Network.Serve("hooks", config.Webhook)
 		}
 
+		if team := *config.Team; team.Detector == agents.DetectVoice && config.Options.VoiceModel == "" {
+			team.Detector, config.Team = Detector, &team
+		}
 		options := config.Options
+		options.OnlyNamedPrompts = !config.Prompts
 		options.Team, options.Store, options.HTTPClient = config.Team, r.Store, r.Network.Client()
 		options.Log, options.Models = zerolog.New(&r.log), map[string]llm.Model{}
 		for _, m := range config.Team.Models {
@@ -193,7 +204,13 @@ func (r *Rig) Script(c scripted.Context) scripted.Reply {
 	if queue := r.queued[agent]; len(queue) > 0 {
 		defer r.mu.Unlock()
 		r.queued[agent] = queue[1:]
-		return queue[0]
+		reply := queue[0]
+		reply.Undo = func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.queued[agent] = append(queue[:1:1], r.queued[agent]...)
+		}
+		return reply
 	}
 	r.mu.Unlock()
 	if r.config.Script != nil {
@@ -258,7 +275,7 @@ func (r *Rig) Transcribe(c scripted.Context, sound []byte) string {
 		}
 	}
 	if words != nil {
-		return strings.Join(words, " ")
+		return strings.TrimSpace(strings.Join(words, " "))
 	}
 	// Resampling wipes the stamps, but not the tones.
 	for _, run := range tone.Runs(c.Input, sound) {
@@ -286,6 +303,13 @@ func (r *Rig) Speak(text string, length time.Duration) {
 	}
 	r.utterances = append(r.utterances, u)
 	r.Line.Play(sound)
+}
+
+// Pause has the caller leave a gap before what they say next.
+func (r *Rig) Pause(length time.Duration) {
+	quiet := make([]byte, r.config.Format.Size(length))
+	r.config.Format.Silence(quiet)
+	r.Line.Play(quiet)
 }
 
 // Ask has the caller say something, and waits until the call is at rest.
