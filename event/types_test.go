@@ -56,8 +56,7 @@ func TestTypesMatchTheDocsAndTheEngine(t *testing.T) {
 			}
 		}
 		for _, name := range Types() {
-			// The engine does not write caller.quiet yet.
-			if !slices.Contains(names, name) && name != (CallerQuiet{}).EventType() {
+			if !slices.Contains(names, name) {
 				t.Errorf("%s is in Types, and not in %s", name, where)
 			}
 		}

@@ -75,7 +75,7 @@ func wordsOf(m *event.Message) string {
 		words += " [not a turn]"
 	}
 	if m.TalkedOver {
-		words += " [talked over]"
+		words += " [went on after being talked over]"
 	}
 	if m.WaitMS != nil {
 		words += fmt.Sprintf(" [after %d ms]", *m.WaitMS)

@@ -274,7 +274,7 @@ func (f *Floor) judge(u *Utterance, scene Scene) {
 	ready := u.Whole && !scene.Keying && (u.hasWords || !scene.Traits.WordsFirst || u.waited >= wordsWait || quiet >= 2*wordsWait)
 	deadline := f.pause
 	if u.expects.unfinished(u.words, u.hasWords) {
-		deadline = max(deadline, frames(scene.Turns.Patience)+u.faded-u.LastWord)
+		deadline, u.Ask = max(deadline, frames(scene.Turns.Patience)+u.faded-u.LastWord), false
 	} else if ready && scene.Turns.Speculate && scene.Traits.Forgets && quiet >= deadline-headStart {
 		u.Ask = true
 	}
@@ -288,10 +288,10 @@ func (f *Floor) judge(u *Utterance, scene Scene) {
 // classify is what the utterance is, on what is known so far.
 func (u *Utterance) classify(traits llm.Traits, paused bool) Kind {
 	switch wordless := u.hasWords && !hasLetters(u.words); {
-	case wordless && (traits.WordsFirst || u.Kind != Turn || u.spoken < shortestWord):
+	case wordless && (u.Kind != Turn || u.spoken < shortestWord || traits.WordsFirst && (u.overlaps || u.spoken < longWithLate)):
 		return Noise
 	case wordless:
-		return Turn // its model hears the sound, which the transcriber may have failed on
+		return Turn // the transcriber may have failed
 	case u.hasWords && u.overlaps && Acknowledges(u.words):
 		return Backchannel
 	case u.hasWords || u.Kind == Turn || !u.overlaps || u.LastWord-u.burstStart >= longSpeech(traits):

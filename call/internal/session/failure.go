@@ -27,7 +27,7 @@ var errEmptyReply = errors.New("the model's reply was empty")
 
 // What a model is told when its reply was cut short, the first time and the second.
 var afterCutShort = []string{
-	"Your last reply was cut off. Go on from where it stopped, briefly. If you cannot say the rest, say that you are sorry.",
+	"Your last reply was cut off. Go on from where it stopped, briefly, and if you meant to use a tool, call it and do not write it out. If you cannot say the rest, say that you are sorry.",
 	"Your reply was cut off again. Say only that you are sorry that you cannot finish it, and ask how else you can help.",
 }
 

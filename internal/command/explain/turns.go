@@ -11,9 +11,13 @@ import (
 // turnFindings are of the turns that an agent answered before the caller had finished.
 func (s *story) turnFindings() []Finding {
 	var findings []Finding
+	var before *message // the mark is on the turn in which the caller went on
 	for _, m := range s.messages {
-		if m.TalkedOver {
-			findings = append(findings, s.talkedOver(m))
+		if m.TalkedOver && before != nil {
+			findings = append(findings, s.talkedOver(before))
+		}
+		if m.byCaller() {
+			before = m
 		}
 	}
 	return findings

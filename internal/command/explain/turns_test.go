@@ -18,9 +18,9 @@ func TestATurnThatWasTalkedOverGetsTheEditThatHelps(t *testing.T) {
 	} {
 		s := newScript("Desk")
 		s.handOff("Orders", 0, false)
-		s.say(event.Message{Role: llm.Caller, Text: said, TalkedOver: true})
+		s.say(event.Message{Role: llm.Caller, Text: said})
 		s.say(event.Message{Role: llm.Agent, Text: "I see", Interrupted: true})
-		s.say(event.Message{Role: llm.Caller, Text: "34."})
+		s.say(event.Message{Role: llm.Caller, Text: "34.", TalkedOver: true})
 		s.save("order_number", "AB1234")
 		text := strings.Join(explain.Call(s.events, explain.Question{}).Lines(), "\n")
 		if !strings.Contains(text, "1 turn talked over:\n\n  Problem: Orders answered before the caller had finished \""+said) || !strings.Contains(text, want) {
