@@ -19,7 +19,7 @@ from chat import Chat
 from speech import VOICES, Whisper, speak
 
 ROOT = Path(__file__).resolve().parents[2]
-EXAMPLE_TEAM = ROOT / "internal" / "example" / "team.yaml"
+EXAMPLE_TEAM = ROOT / "internal" / "sim" / "example" / "team.yaml"
 
 # The best of each that answers in about the time of a pause on that hardware.
 GPU_MODELS = ("openai/whisper-large-v3-turbo", "Qwen/Qwen3-4B-Instruct-2507")
