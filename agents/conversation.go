@@ -1,5 +1,7 @@
 package agents
 
+import "cmp"
+
 // defaultSummaryModel is a small chat model of OpenAI's.
 const defaultSummaryModel = "gpt-6-luna"
 
@@ -20,21 +22,15 @@ func (l *loader) readSummaries(value setting) *Stage {
 	if value.given() {
 		stage = new(l.readStage(value, chatOptions))
 	}
+	l.team.chat = stage
 	var reader *Agent
 	for _, a := range l.team.Agents {
 		if a.Conversation != Summary || a.Model == nil {
 			continue
 		}
-		switch m := a.Model; {
-		case stage != nil:
-			return stage
-		case m.Cascade != nil:
-			return &m.Cascade.LLM
-		case m.Provider == "openai" && m.URL == "":
-			access := m.Access
-			access.options = nil // those are a realtime session's
-			return &Stage{Model: defaultSummaryModel, APIKeyEnv: m.APIKeyEnv, Access: access}
-		case m.Provider != "scripted":
+		if found := cmp.Or(stage, chatBeside(a.Model)); found != nil {
+			return found
+		} else if a.Model.Provider != "scripted" {
 			reader = a
 		}
 	}
@@ -42,7 +38,24 @@ func (l *loader) readSummaries(value setting) *Stage {
 		l.about(reader)
 		l.warn(l.index.of(reader).at, codeNoEffect, "no model is known to sum up calls for %s, so it gets their last turns; name a chat model in the team's `summaries`", quote(reader.Name))
 	} else if stage != nil {
-		value.warn(codeNoEffect, "no agent has `conversation: {context: summary}`, so no summary is written; add that, or remove `summaries`")
+		value.warn(codeNoEffect, "no agent has `conversation: {context: summary}`, so no summary is written; add that, or keep `summaries` only for `test --live` and `replay`")
 	}
 	return nil
 }
+
+// chatBeside is a chat model on a server that a model uses anyway, or nil.
+func chatBeside(m *Model) *Stage {
+	switch {
+	case m.Cascade != nil:
+		return &m.Cascade.LLM
+	case m.Provider == "openai" && m.URL == "":
+		access := m.Access
+		access.options = nil // those are a realtime session's
+		return &Stage{Model: defaultSummaryModel, APIKeyEnv: m.APIKeyEnv, Access: access}
+	}
+	return nil
+}
+
+// ChatModel is the `summaries` model or its default, whether or not any agent
+// wants summaries. It is nil if none is known.
+func (t *Team) ChatModel() *Stage { return cmp.Or(t.Summaries, t.chat, chatBeside(t.Entry.Model)) }

@@ -25,6 +25,7 @@ type Team struct {
 	Warnings  []Problem
 
 	numbers map[string]*Agent
+	chat    *Stage // as `summaries` names it
 }
 
 // Model is one entry of `models`, with its defaults filled in.

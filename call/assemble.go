@@ -43,6 +43,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 
 	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To}
 	c.values = values.New(c.loop, c.team, system, journal, c.report)
+	c.values.ClockShift = options.ClockShift
 	models, voice := e.listeners(s)
 	c.seats = session.New(c.loop, c.team, models, c.line, c.transcript, c.report, c.route)
 	c.runner = ops.NewRunner(options.forOperations(origin), c.loop, c.values, c.seats, c.keypad, c.report)

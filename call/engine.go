@@ -75,6 +75,8 @@ type Options struct {
 	// OnlyNamedPrompts is for scripted tests. The engine then checks on a quiet caller,
 	// says goodbye and plays the working sound only if the team file names their setting.
 	OnlyNamedPrompts bool
+	// ClockShift is added to system_vars.now, for a test that plays a call of another time.
+	ClockShift time.Duration
 
 	HideValues  bool          // leave values out of the trace
 	MaxDuration time.Duration // of a call; 4 hours if zero

@@ -91,6 +91,8 @@ type ToolCalled struct {
 	Position   int        `json:"position"`
 	Arguments  Values     `json:"arguments,omitempty"`
 	HTTP       []Exchange `json:"http,omitempty"`
+	// StartPosition is what Position was when its operations began. It may be 0, for not known.
+	StartPosition int `json:"start_position,omitempty"`
 }
 
 // Exchange is the reply to a tool's request, as far as the tool read it.

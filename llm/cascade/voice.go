@@ -34,6 +34,12 @@ type utterance struct {
 	format      audio.Format
 }
 
+// Speak has the speech stage alone say a text.
+func (m *Model) Speak(ctx context.Context, text, voice string, format audio.Format) (sound []byte, usage llm.Usage, err error) {
+	usage, err = m.voice.say(ctx, utterance{text, voice, format}, func(more []byte) { sound = append(sound, more...) })
+	return sound, usage, err
+}
+
 // speechRoute is a server's /audio/speech.
 type speechRoute struct{ *compat.Server }
 

@@ -31,6 +31,7 @@ type List struct {
 	operations []agents.Operation
 	reply      template.Value
 	startedAt  time.Time
+	position   int // of the next message, when it started
 	then       func()
 	repeats    []*session.ToolCall // of the same tool and arguments, which share its result
 

@@ -84,7 +84,7 @@ func (r *Runner) Start(v *visit.Visit, name string, operations []agents.Operatio
 }
 
 func (r *Runner) begin(l *List, then func()) {
-	l.startedAt, l.then = r.loop.Now, then
+	l.startedAt, l.position, l.then = r.loop.Now, r.report.NextPosition(), then
 	r.Running = append(r.Running, l)
 	r.count(l, 1)
 }

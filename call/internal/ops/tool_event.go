@@ -15,7 +15,7 @@ func (r *Runner) reportList(l *List) {
 	}
 	p := event.ToolCalled{
 		Name: fmt.Sprintf("%.64s", l.name), Agent: l.Visit.Agent.Name, Status: "ok",
-		DurationMS: r.loop.Now.Sub(l.startedAt).Milliseconds(), Arguments: l.args,
+		DurationMS: r.loop.Now.Sub(l.startedAt).Milliseconds(), Arguments: l.args, StartPosition: l.position,
 	}
 	if err := cmp.Or(l.err, l.failure); err != nil {
 		p.Status, p.Error = "error", err.Error()

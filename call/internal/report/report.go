@@ -119,6 +119,9 @@ func (r *Reporter) Message(m event.Message) {
 	r.emit(m, m.Private)
 }
 
+// NextPosition is that of the next message.
+func (r *Reporter) NextPosition() int { return r.transcript.NextPosition() }
+
 // Tool writes tool.called. A private agent's has only the name and the status.
 func (r *Reporter) Tool(agent *agents.Agent, p event.ToolCalled) {
 	if agent.Private {

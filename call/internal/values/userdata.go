@@ -45,6 +45,8 @@ type Values struct {
 	Written bool
 	// Changes counts the writes to memory and fields.
 	Changes int
+	// ClockShift is added to system_vars.now.
+	ClockShift time.Duration
 
 	loop    *loop.Loop
 	team    *agents.Team

@@ -92,6 +92,14 @@ type model struct {
 	client *Client
 }
 
+// Lender is the model that Wrap was given.
+func Lender(wrapped llm.Model) llm.Model {
+	if m, ok := wrapped.(*model); ok {
+		return m.Model
+	}
+	return wrapped
+}
+
 func (m *model) Open(emit func(llm.Event)) llm.Session {
 	f := &fork{model: m, emit: emit}
 	f.Session = m.Model.Open(f.route)

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/callengine/callengine/internal/model/access"
+	"github.com/callengine/callengine/internal/model/chat"
 	"github.com/callengine/callengine/internal/model/compat"
 	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
@@ -48,30 +47,15 @@ func (a *attempt) sumUp(ctx context.Context) (done bool, err error) {
 	return true, nil
 }
 
-// thought is the reasoning that some servers leave in the text.
-var thought = regexp.MustCompile(`(?s)^.*</think>|<think>.*`)
-
 func (a *attempt) chat(ctx context.Context, said []llm.Item) (summary string, status int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
 	defer cancel()
-	stage := a.team.Summaries
-	header, err := stage.Headers.Fill(a.Getenv)
+	model, err := chat.New(a.team.Summaries, a.Getenv, a.HTTPClient)
 	if err != nil {
 		return "", 0, err
 	}
-	server := &compat.Server{
-		Name: "summaries", URL: stage.URL, Model: stage.Model, HTTPClient: a.HTTPClient,
-		Credentials: access.New(a.Getenv(stage.APIKeyEnv), stage.APIKeyFile, header), Bearer: stage.Bearer, Options: stage.Options(),
-	}
-	request := compat.ChatRequest{Whole: true, Messages: []compat.Message{
-		{Role: "system", Content: summaryInstructions}, {Role: "user", Content: quote.Conversation(said)},
-	}}
-	var text strings.Builder
-	_, err = server.Chat(ctx, request, func(piece compat.Piece) error {
-		text.WriteString(piece.Text)
-		return nil
-	})
-	summary, status = strings.TrimSpace(thought.ReplaceAllString(text.String(), "")), compat.StatusOf(err)
+	summary, _, err = model.Ask(ctx, summaryInstructions, quote.Conversation(said))
+	status = compat.StatusOf(err)
 	switch {
 	case err != nil && echoes(err.Error(), said):
 		return "", status, fmt.Errorf("the chat server answered with the status %d, and quoted the call", status)
