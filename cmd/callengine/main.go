@@ -25,6 +25,7 @@ type cli struct {
 	Serve    serveCommand    `cmd:"" help:"Run the engine and its web console."`
 	Call     callCommand     `cmd:"" help:"Place a call from the terminal and print it."`
 	Validate validateCommand `cmd:"" help:"Check a team file."`
+	Check    checkCommand    `cmd:"" help:"Try a team on its real models, which is billed."`
 	Events   eventsCommand   `cmd:"" help:"Print or follow the events of calls."`
 	Bench    benchCommand    `cmd:"" help:"Measure handoffs and the cost of calls, under load."`
 	Explain  explainCommand  `cmd:"" help:"Say what went wrong in the handoffs of a call."`

@@ -25,6 +25,13 @@ func TestCassettesReplay(t *testing.T) {
 	if folder == "" {
 		t.Skip("CALLENGINE_CASSETTES does not name a folder of recordings")
 	}
+	replayAll(t, folder)
+}
+
+// ReplayAll is for tests that import what imports this package.
+var ReplayAll = replayAll
+
+func replayAll(t *testing.T, folder string) {
 	chats, err := traffic.LoadChats(folder)
 	if err != nil || len(chats) == 0 {
 		t.Fatalf("%s has no chat to replay: %v", folder, err)

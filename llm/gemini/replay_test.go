@@ -94,6 +94,9 @@ func tap(behind *Model, keep func(traffic.Message)) http.HandlerFunc {
 	}
 }
 
+// ReplayAll is for tests that import what imports this package.
+var ReplayAll = replayAll
+
 func replayAll(t *testing.T, folder string) {
 	all, err := traffic.Load(folder)
 	all = slices.DeleteFunc(all, func(c traffic.Connection) bool { return !read(c.Messages[0]).Has("setup") })
@@ -180,7 +183,9 @@ func (c *recordedClient) do(m traffic.Value) {
 
 // finish comes before the server's next message.
 func (c *recordedClient) finish() {
-	if c.inActivity || !c.asks {
+	// Text that interrupts is asked about once the server has ended the reply before.
+	replying := len(sessiontest.All[llm.ReplyStarted](c.Session)) > len(sessiontest.All[llm.ReplyDone](c.Session))
+	if c.inActivity || !c.asks || replying && !c.spoke {
 		return
 	}
 	if c.spoke {

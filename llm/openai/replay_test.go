@@ -35,6 +35,9 @@ func TestCassettesReplay(t *testing.T) {
 	replayAll(t, folder)
 }
 
+// ReplayAll is for tests that import what imports this package.
+var ReplayAll = replayAll
+
 func replayAll(t *testing.T, folder string) {
 	all := load(t, folder)
 	all = slices.DeleteFunc(all, func(c traffic.Connection) bool { return read(c.Messages[0]).Text("type") == "" }) // Gemini's

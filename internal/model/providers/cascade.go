@@ -14,7 +14,7 @@ func (p *Pool) cascade(model *agents.Model) (maker, []error) {
 		return struct{ URL, Model, APIKey string }{stage.URL, stage.Model, key},
 			&cascade.Extra{APIKeyFile: stage.APIKeyFile, Bearer: stage.Bearer, Header: header, Options: stage.Options()}
 	}
-	c, config := model.Cascade, cascade.Config{}
+	c, config := model.Cascade, cascade.Config{HTTPClient: p.outside}
 	config.STT, config.STTExtra = stage(c.STT)
 	config.LLM, config.LLMExtra = stage(c.LLM)
 	config.TTS, config.TTSExtra = stage(c.TTS)

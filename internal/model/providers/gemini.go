@@ -11,7 +11,7 @@ func (p *Pool) gemini(model *agents.Model) (maker, []error) {
 	return func(func(*agents.Model) llm.Model) llm.Model {
 		return gemini.New(gemini.Config{
 			URL: model.URL, Model: model.Model, APIKey: key, APIKeyFile: model.APIKeyFile, Bearer: model.Bearer,
-			Extra: &gemini.Extra{Header: header, Options: model.Options()},
+			Extra: &gemini.Extra{Header: header, Options: model.Options()}, HTTPClient: p.outside,
 		})
 	}, problems
 }

@@ -32,6 +32,8 @@ type Pool struct {
 	servers []*scripted.Server
 
 	supplied map[string]llm.Model
+	// The clients of models outside the process, and of the scripted ones.
+	outside, inside *http.Client
 
 	mu      sync.Mutex
 	current []llm.Model // those of the latest team, which keep connections warm
@@ -43,6 +45,7 @@ func NewPool(getenv func(name string) string) *Pool {
 		getenv = os.Getenv
 	}
 	p := &Pool{getenv: getenv, network: memnet.New(), remotes: a2a.NewClient(http.DefaultTransport, getenv)}
+	p.outside, p.inside = http.DefaultClient, p.network.Client()
 	for host, options := range map[string]scripted.Options{
 		genericHost: {AnyVoice: true},
 		exampleHost: example.Options(scripted.Standard),
@@ -52,6 +55,13 @@ func NewPool(getenv func(name string) string) *Pool {
 		p.servers = append(p.servers, server)
 	}
 	return p
+}
+
+// Through has the models' traffic go by way of what wrap makes of their
+// transport. It comes before Connect.
+func (p *Pool) Through(wrap func(http.RoundTripper) http.RoundTripper) {
+	p.outside = &http.Client{Transport: wrap(http.DefaultTransport)}
+	p.inside = &http.Client{Transport: wrap(p.network.Client().Transport)}
 }
 
 // Example loads the built-in team. It alone falls back to a script when its key is not set.

@@ -20,7 +20,7 @@ func (p *Pool) realtime(model *agents.Model, connect func(openai.Config) *openai
 	return func(func(*agents.Model) llm.Model) llm.Model {
 		return connect(openai.Config{
 			URL: model.URL, Model: model.Model, Transcription: model.Transcription,
-			APIKey: key, APIKeyFile: model.APIKeyFile, Bearer: model.Bearer,
+			APIKey: key, APIKeyFile: model.APIKeyFile, Bearer: model.Bearer, HTTPClient: p.outside,
 			Extra: &openai.Extra{Header: header, Options: model.Options()},
 		})
 	}, problems
@@ -29,7 +29,7 @@ func (p *Pool) realtime(model *agents.Model, connect func(openai.Config) *openai
 func (p *Pool) scripted(model *agents.Model) (maker, []error) {
 	return func(func(*agents.Model) llm.Model) llm.Model {
 		return openai.New(openai.Config{
-			URL: cmp.Or(model.URL, "ws://"+genericHost), Model: model.Model, Transcription: model.Transcription, HTTPClient: p.network.Client(),
+			URL: cmp.Or(model.URL, "ws://"+genericHost), Model: model.Model, Transcription: model.Transcription, HTTPClient: p.inside,
 		})
 	}, nil
 }

@@ -39,6 +39,13 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("%s refused the connection (HTTP %d %s)", r.Host, r.Status, http.StatusText(r.Status))
 }
 
+// Tapper is a client's transport that is shown the messages of its sockets.
+type Tapper interface {
+	// Tap is told the headers of a new socket. What it returns is called from
+	// several goroutines, and must not keep the message.
+	Tap(header http.Header) func(fromServer bool, message []byte)
+}
+
 // Dial connects, with [http.DefaultClient] if client is nil. The context bounds
 // the handshake alone. Its errors name the host and no more of the URL, and a
 // server that says no gives a [*Refusal].
@@ -50,7 +57,11 @@ func Dial(ctx context.Context, client *http.Client, address *url.URL, header htt
 	defer cancel()
 	conn, response, err := websocket.Dial(ctx, address.String(), &websocket.DialOptions{HTTPClient: &direct, HTTPHeader: header})
 	if err == nil {
-		return newSocket(conn), nil
+		socket := newSocket(conn)
+		if tapper, ok := direct.Transport.(Tapper); ok {
+			socket.tap = tapper.Tap(header)
+		}
+		return socket, nil
 	}
 	if response != nil && response.StatusCode != http.StatusSwitchingProtocols {
 		refusal := &Refusal{Host: address.Host, Status: response.StatusCode, Header: response.Header}

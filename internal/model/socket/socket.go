@@ -49,6 +49,7 @@ type Socket struct {
 	ctx  context.Context
 	kill context.CancelCauseFunc
 	done chan struct{}
+	tap  func(fromServer bool, message []byte) // may be nil
 
 	owner    atomic.Pointer[owner]
 	progress atomic.Int64 // grows with all that is read and handled
@@ -125,6 +126,9 @@ func (s *Socket) take(body io.Reader) error {
 		return err
 	}
 	s.handling.Store(true)
+	if s.tap != nil {
+		s.tap(true, message.Bytes())
+	}
 	s.owner.Load().handle(message.Bytes())
 	s.progress.Add(1)
 	s.handling.Store(false)

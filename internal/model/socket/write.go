@@ -64,6 +64,9 @@ func (s *Socket) write() {
 		batch, q.lines = q.lines, batch
 		q.mu.Unlock()
 		for line := range bytes.Lines(batch) {
+			if s.tap != nil {
+				s.tap(false, line)
+			}
 			if err := s.conn.Write(context.Background(), websocket.MessageText, line[:len(line)-1]); err != nil {
 				select {
 				case <-s.ctx.Done():

@@ -26,6 +26,8 @@ type Options struct {
 	Profile    scripted.Profile
 	Transcribe func(c scripted.Context, utterance []byte) string // default: scripted.ToneText
 	Key        string                                            // if set, the only API key accepted
+	// If set, the only models, as in models/NAME, and the only voices that exist.
+	Models, Voices []string
 	// Lifetime, if set, is how long a connection lasts. goAway comes half way.
 	Lifetime time.Duration
 }

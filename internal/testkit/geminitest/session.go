@@ -146,7 +146,14 @@ func (s *session) setUp(m *setup) (err error) {
 		s.close(websocket.StatusInvalidFramePayloadData, "API key not valid.")
 		return nil
 	}
-	if s.known.Config, err = m.config(); err == nil {
+	s.known.Config, err = m.config()
+	switch options, model, voice := s.server.options, s.known.Model, s.known.Voice; {
+	case err != nil:
+	case options.Models != nil && !slices.Contains(options.Models, model):
+		s.close(websocket.StatusPolicyViolation, fmt.Sprintf("%.123s", model+" is not found for API version v1beta, or is not supported for bidiGenerateContent."))
+	case options.Voices != nil && voice != "" && !slices.Contains(options.Voices, voice):
+		s.close(websocket.StatusInvalidFramePayloadData, fmt.Sprintf("Requested voice api_name '%.20s' is not available for model %.40s", voice, model))
+	default:
 		s.seeding = m.HistoryConfig.InitialHistoryInClientContent
 		s.send(object{"setupComplete": object{}})
 		s.send(object{})

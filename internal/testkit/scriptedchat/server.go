@@ -36,6 +36,8 @@ type Options struct {
 	Key        string // wanted of clients, if set
 	Transcribe func(sound []byte, language string) string
 	Chat       func(openai.ChatCompletionRequest) Reply
+	// If set, the only models, of any route, and the only voices that exist.
+	Models, Voices []string
 }
 
 // ToneText transcribes as [scripted.ToneText] does.
@@ -108,6 +110,15 @@ func refuse(w http.ResponseWriter, status int, message string) {
 	_ = json.NewEncoder(w).Encode(openai.ErrorResponse{Error: &openai.APIError{Message: message}})
 }
 
+// lacks refuses a model that does not exist.
+func (s *Server) lacks(w http.ResponseWriter, model string) bool {
+	lacking := s.options.Models != nil && !slices.Contains(s.options.Models, model)
+	if lacking {
+		refuse(w, http.StatusNotFound, "The model `"+model+"` does not exist or you do not have access to it.")
+	}
+	return lacking
+}
+
 func send(w http.ResponseWriter, data []byte) {
 	_, _ = w.Write(data)
 	_ = http.NewResponseController(w).Flush()
@@ -117,6 +128,9 @@ func (s *Server) transcribe(w http.ResponseWriter, r *http.Request) {
 	file, _, err := r.FormFile("file")
 	if err != nil || r.FormValue("model") == "" || len(r.FormValue("language")) > 3 {
 		refuse(w, http.StatusBadRequest, "a file and a model are required, and a language has no region")
+		return
+	}
+	if s.lacks(w, r.FormValue("model")) {
 		return
 	}
 	sound, err := audio.ReadWAV(file, Format)
@@ -137,6 +151,9 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	}
 	if err := cmp.Or(checkOrder(request.Messages), checkThoughts(body)); err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	if s.lacks(w, request.Model) {
 		return
 	}
 	reply := s.options.Chat(request)
@@ -165,6 +182,13 @@ func (s *Server) speak(w http.ResponseWriter, r *http.Request) {
 	err := json.NewDecoder(r.Body).Decode(&request)
 	if err != nil || request.Model == "" || request.Voice == "" || strings.TrimSpace(request.Input) == "" || request.ResponseFormat != openai.SpeechResponseFormatPcm {
 		refuse(w, http.StatusBadRequest, "want a model, a voice, an input and the format pcm")
+		return
+	}
+	if s.lacks(w, string(request.Model)) {
+		return
+	}
+	if s.options.Voices != nil && !slices.Contains(s.options.Voices, string(request.Voice)) {
+		refuse(w, http.StatusBadRequest, fmt.Sprintf("voice must be one of the following voices: %v", s.options.Voices))
 		return
 	}
 	s.wait(r, firstByte)
