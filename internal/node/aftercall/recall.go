@@ -99,11 +99,11 @@ func (m Memory) tell(ctx context.Context, id string, policy agents.Policy, room 
 }
 
 // spoken is a call's words as they are stored, so without what is private or
-// masked. It is empty if none are the caller's.
+// masked, and without a listener's "okay". It is empty if none are the caller's.
 func spoken(record store.Record) (said []llm.Item) {
 	for _, m := range record.Transcript {
 		switch {
-		case m.Private || strings.TrimSpace(m.Text) == "":
+		case m.Private || m.Backchannel || strings.TrimSpace(m.Text) == "":
 		case m.Role == string(llm.Caller):
 			said = append(said, llm.Item{Role: llm.Caller, Text: m.Text})
 		default:

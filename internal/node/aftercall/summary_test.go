@@ -6,7 +6,20 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/callengine/callengine/internal/node/store"
 )
+
+func TestABackchannelIsNeitherRecalledNorSummedUp(t *testing.T) {
+	record := store.Record{Transcript: []store.Message{{Role: "assistant", Text: "I can cancel it."}, {Role: "user", Text: "Yes.", Backchannel: true}}}
+	if said := spoken(record); said != nil {
+		t.Errorf("of a caller who took no turn: %v", said)
+	}
+	record.Transcript = append(record.Transcript, store.Message{Role: "user", Text: "Keep it."})
+	if said := spoken(record); len(said) != 2 || said[1].Text != "Keep it." {
+		t.Errorf("got %v", said)
+	}
+}
 
 func TestSummariesOnAHostedModel(t *testing.T) {
 	token := filepath.Join(t.TempDir(), "token")

@@ -16,7 +16,8 @@ import (
 // An alert on a series that does not exist never fires, and nothing says so.
 func TestTheExampleAlertsNameSeriesThatExist(t *testing.T) {
 	m, never := metrics.New(), func() time.Duration { return 0 }
-	m.Watch(metrics.Readings{ActiveCalls: func() int { return 0 }, LateFrames: func() int64 { return 0 }, RedisLag: never})
+	m.Watch(metrics.Readings{ActiveCalls: func() int { return 0 }, LateFrames: func() int64 { return 0 }, RedisLag: never,
+		EarlyReplies: func() (_, _ int64) { return 0, 0 }})
 	m.WatchRecordings(never)
 	m.Count(call.Event{Type: "model.error", Payload: []byte(`{"model": "main"}`)})
 	scrape := httptest.NewRecorder()

@@ -12,6 +12,10 @@ func (m *Metrics) Count(e event.Event) {
 		m.callsResumed.Inc()
 	case *event.CallEnded:
 		m.countEnd(p)
+	case *event.Message:
+		if p.WaitMS != nil {
+			m.replyWait.Observe(float64(*p.WaitMS) / 1000)
+		}
 	case *event.AgentHandoff:
 		m.countHandoff(p)
 	case *event.AgentHandoffFailed:

@@ -22,7 +22,7 @@ type Metrics struct {
 	modelErrors, reconnects  *prometheus.CounterVec
 	tokens                   *prometheus.CounterVec
 	callsResumed             prometheus.Counter
-	silence                  prometheus.Histogram
+	silence, replyWait       prometheus.Histogram
 }
 
 // New returns metrics that are all zero.
@@ -55,14 +55,20 @@ func New() *Metrics {
 			Help:    "The quiet that callers heard at a handoff.",
 			Buckets: []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 1.5, 2, 3, 5},
 		}),
+		replyWait: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
+			Name:    "callengine_reply_wait_seconds",
+			Help:    "From a caller's last word to the first sound of the reply.",
+			Buckets: []float64{0.5, 0.6, 0.7, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10},
+		}),
 	}
 }
 
 // Readings are figures that are read at each scrape.
 type Readings struct {
-	ActiveCalls func() int
-	LateFrames  func() int64
-	RedisLag    func() time.Duration
+	ActiveCalls  func() int
+	LateFrames   func() int64
+	RedisLag     func() time.Duration
+	EarlyReplies func() (asked, dropped int64)
 }
 
 // Watch adds the readings. It is called once.
@@ -74,6 +80,10 @@ func (m *Metrics) Watch(r Readings) {
 		func() float64 { return float64(r.LateFrames()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "callengine_redis_lag_seconds", Help: "The age of the oldest write that Redis has not taken."},
 		func() float64 { return r.RedisLag().Seconds() })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_early_replies_total", Help: "Replies asked for before the caller's turn had ended."},
+		func() float64 { asked, _ := r.EarlyReplies(); return float64(asked) })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_early_replies_dropped_total", Help: "Early replies that were dropped unheard."},
+		func() float64 { _, dropped := r.EarlyReplies(); return float64(dropped) })
 }
 
 // WatchRecordings adds the reading of a node that records calls. It is called once.

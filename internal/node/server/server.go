@@ -129,7 +129,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	worker := aftercall.Start(aftercall.Config{Store: calls, Team: engine.Team, Getenv: config.Getenv, Log: config.Log})
 	s.flushOnClose(func(ctx context.Context) error { worker.Close(ctx); return nil })
 	s.serveSIP(config)
-	counts.Watch(metrics.Readings{ActiveCalls: engine.Active, LateFrames: engine.LateFrames, RedisLag: calls.Lag})
+	counts.Watch(metrics.Readings{ActiveCalls: engine.Active, LateFrames: engine.LateFrames, RedisLag: calls.Lag, EarlyReplies: engine.EarlyReplies})
 
 	commands, err := relay.Open(ctx, relay.Config{Engine: engine, Store: calls, Media: media, Refuse: api.RefusalFor})
 	if err != nil {

@@ -59,6 +59,9 @@ type Message struct {
 	Position      int    `json:"position"`
 	Untranscribed bool   `json:"untranscribed,omitempty"`
 	Private       bool   `json:"private,omitempty"`
+	Backchannel   bool   `json:"backchannel,omitempty"`
+	TalkedOver    bool   `json:"talked_over,omitempty"`
+	WaitMS        *int64 `json:"wait_ms,omitempty"`
 }
 
 // apply brings the summary up to an event.
@@ -168,6 +171,7 @@ func (r *Redis) Call(ctx context.Context, id string) (Record, error) {
 		record.Transcript = append(record.Transcript, Message{
 			Role: string(m.Role), Agent: m.Agent, Text: m.Text, Interrupted: m.Interrupted,
 			Position: m.Position, Untranscribed: m.Untranscribed, Private: m.Private,
+			Backchannel: m.Backchannel, TalkedOver: m.TalkedOver, WaitMS: m.WaitMS,
 		})
 	}
 	return record, nil

@@ -17,7 +17,8 @@ func TestRecordIsDerivedFromEvents(t *testing.T) {
 		c.set("card", `"4111"`)
 		c.set("account", `9007199254740993`)
 		c.SetFields(json.RawMessage(`{"policy":"AB1"}`))
-		c.emit(typeMessage, `{"role":"assistant","agent":"Front desk","text":"Sure","interrupted":true,"position":2}`)
+		c.emit(typeMessage, `{"role":"assistant","agent":"Front desk","text":"Sure","interrupted":true,"position":2,"wait_ms":640}`)
+		c.emit(typeMessage, `{"role":"user","agent":"Front desk","text":"Okay","backchannel":true,"position":3,"wait_ms":null}`)
 		c.emit(typeMessage, `{"role":"user","agent":"Front desk","text":"","untranscribed":true,"position":1}`)
 		c.emit(typeHandoff, `{"to_name":"Billing"}`)
 
@@ -28,7 +29,8 @@ func TestRecordIsDerivedFromEvents(t *testing.T) {
 		equal(t, "fields", got.Fields, map[string]any{"policy": "AB1"})
 		equal(t, "transcript", got.Transcript, []Message{
 			{Role: "user", Agent: "Front desk", Position: 1, Untranscribed: true},
-			{Role: "assistant", Agent: "Front desk", Text: "Sure", Interrupted: true, Position: 2},
+			{Role: "assistant", Agent: "Front desk", Text: "Sure", Interrupted: true, Position: 2, WaitMS: new(int64(640))},
+			{Role: "user", Agent: "Front desk", Text: "Okay", Backchannel: true, Position: 3},
 		})
 
 		c.end()

@@ -83,6 +83,9 @@ func testSpokenCall(t *testing.T, rig browserRig) {
 	)
 	page.wantTexts(".message .words, .handoff h2", greeting, lines[0].Text, toBilling, "Handoff from Front desk to Billing",
 		billing, lines[1].Text, refund, lines[2].Text, toDesk, "Handoff from Billing to Front desk", hours)
+	if waits := page.texts(`.from-agent .wait[title*="for the model"]`); len(waits) < len(lines) || !strings.HasPrefix(waits[0], "after ") {
+		t.Errorf("the waits shown for %d turns are %q", len(lines), waits)
+	}
 	page.wantTexts(".handoff .policy", "summary + 2 turns", "none + 2 turns")
 	page.wantTexts(".handoff .summary > *", "Summary by Front desk", summary)
 	page.wantTexts(":nth-child(1 of .handoff) .crossed .words", lines[0].Text, toBilling)

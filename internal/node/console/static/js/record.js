@@ -46,7 +46,8 @@ export class CallRecord {
         this.stuck = true;
         break;
       case "message":
-        this.#messages.set(payload.position, /** @type {Message} */ (payload));
+        // A backchannel is no turn, and crosses to no agent.
+        if (!payload.backchannel) this.#messages.set(payload.position, /** @type {Message} */ (payload));
     }
     return true;
   }

@@ -19,10 +19,27 @@ export function words(message) {
   return html("p", { class: "words", dir: "auto" }, message.text);
 }
 
+/**
+ * @param {string} label
+ * @param {string} [meaning]
+ */
+const tag = (label, meaning) => html("span", { class: "tag", title: meaning }, label);
+
+/** @param {Message} message */
+function wait({ wait_ms: total, timings_ms: parts }) {
+  if (total == null) return false;
+  const shares = parts && `: ${milliseconds(parts.turn)} to end the turn, ${milliseconds(parts.model)} for the model, ${milliseconds(parts.tools)} for tools`;
+  return html("span", { class: "wait", title: `From the caller's last word${shares ?? ""}` }, `after ${milliseconds(total)}`);
+}
+
 /** @param {Message} message */
 export function messageRow(message) {
-  return html("li", { class: `message tinted ${message.role === "user" ? "from-caller" : "from-agent"}`, "--hue": hueOf(message.agent) },
-    html("div", { class: "byline" }, speaker(message), message.interrupted && html("span", { class: "tag" }, "interrupted")),
+  const side = message.role === "user" ? "from-caller" : "from-agent";
+  return html("li", { class: `message tinted ${side}${message.backchannel ? " aside" : ""}`, "--hue": hueOf(message.agent) },
+    html("div", { class: "byline" }, speaker(message), wait(message),
+      message.interrupted && tag("interrupted"),
+      message.backchannel && tag("aside", "The agent went on, and no reply was asked for"),
+      message.talked_over && tag("talked over", "The agent answered before the caller had finished")),
     words(message));
 }
 
@@ -47,6 +64,7 @@ const notes = {
   "call.ended": (p) => [ending(p.reason)],
   "call.resumed": (p) => ["Taken on by node ", code(p.node)],
   "call.transfer": (p) => ["Transfer to ", code(p.to), ` (${p.mode}): ${p.outcome}`],
+  "caller.quiet": (p) => [agentName(p.agent), ` was asked to check on the caller, who had been quiet for ${Math.round(p.quiet_ms / 1000)} s`],
   "tool.called": (p) => [
     ...(p.name === "on_enter" ? [agentName(p.agent), " ran "] : ["Tool "]),
     code(p.name), ` · ${p.status} · ${milliseconds(p.duration_ms)}`, p.error ? ` · ${p.error}` : "",

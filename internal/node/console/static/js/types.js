@@ -69,6 +69,10 @@
  * @property {boolean} [interrupted]
  * @property {boolean} [untranscribed]
  * @property {boolean} [private]
+ * @property {boolean} [backchannel]
+ * @property {boolean} [talked_over]
+ * @property {number | null} [wait_ms]
+ * @property {{turn: number, model: number, tools: number}} [timings_ms]
  */
 
 /**
