@@ -1,5 +1,5 @@
-// Bench measures the engine against each of its targets, beside its peers, and
-// writes the figures and the chart of docs/performance.md. measure.sh runs it.
+// Bench measures the engine, beside its peers and against its targets, and
+// writes the tables and the chart of docs/performance.md. measure.sh runs it.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -16,12 +17,14 @@ import (
 )
 
 type flags struct {
-	Rows   []string `arg:"" optional:"" help:"The rows to measure (default: all)."`
-	Out    string   `default:"docs/performance" help:"The folder for each row's JSON, and for the chart of all that it holds."`
-	Redis  string   `required:"" help:"The URL of a real Redis."`
-	Python string   `required:"" help:"A Python that has peers/requirements.txt."`
-	Bridge string   `required:"" help:"The program built from peers/bridge."`
-	Trial  bool     `help:"Check the set-up with a few short calls. The figures mean nothing, and go to a temporary folder."`
+	Rows       []string `arg:"" optional:"" help:"The rows to measure (default: all)."`
+	Out        string   `default:"docs/performance" help:"The folder for each row's JSON, and for the chart of all that it holds. Their tables go into FOLDER.md, if there is one."`
+	VoiceModel string   `env:"CALLENGINE_VOICE_MODEL" type:"existingfile" placeholder:"FILE" help:"A copy of silero_vad.onnx."`
+	Publish    bool     `help:"Measure nothing, and write the tables and the chart from the JSON that is there."`
+	Redis      string   `required:"" help:"The URL of a real Redis."`
+	Python     string   `required:"" help:"A Python that has peers/requirements.txt."`
+	Bridge     string   `required:"" help:"The program built from peers/bridge."`
+	Trial      bool     `help:"Check the set-up with a few short calls. The figures mean nothing, and go to a temporary folder."`
 }
 
 func main() {
@@ -40,6 +43,12 @@ func main() {
 }
 
 func (f flags) run() (err error) {
+	if f.Publish {
+		return publish(f.Out)
+	}
+	if f.VoiceModel == "" {
+		return errors.New("name a copy of silero_vad.onnx with --voice-model or CALLENGINE_VOICE_MODEL")
+	}
 	var names []string
 	for _, row := range rows {
 		names = append(names, row.name)
@@ -61,10 +70,12 @@ func (f flags) run() (err error) {
 			continue
 		}
 		s := &sheet{flags: f, Row: row.name, Machine: describeMachine(), Runs: map[string]*bench.Result{}}
+		start := time.Now()
 		row.measure(s)
+		fmt.Printf("%s took %s\n", row.name, time.Since(start).Round(time.Second))
 		if failures = errors.Join(failures, s.err); s.err == nil {
 			failures = errors.Join(failures, s.save())
 		}
 	}
-	return errors.Join(failures, summarise(f.Out))
+	return errors.Join(failures, publish(f.Out))
 }

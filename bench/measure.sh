@@ -1,7 +1,9 @@
 #!/bin/sh
-# Measures every target of docs/performance.md, or the rows named.
-# It needs Go, Python 3.11 or later, and redis-server. PEERS_VENV names the
-# folder of the peers' Python packages, which are installed on first use.
+# Measures every table of docs/performance.md, or the rows named. Each run's
+# report goes to standard error, and the summary to standard output.
+# It needs Go, Python 3.11 or later, redis-server, and silero_vad.onnx named by
+# CALLENGINE_VOICE_MODEL. PEERS_VENV names the folder of the peers' Python
+# packages, which are installed on first use.
 set -eu
 cd "$(dirname "$0")/.."
 

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -20,17 +18,19 @@ import (
 
 // sheet is what one row measured.
 type sheet struct {
-	Row     string                   `json:"row"`
-	Machine machine                  `json:"machine"`
-	Checks  []check                  `json:"checks"`
-	Panels  []bench.Panel            `json:"panels"`
-	Runs    map[string]*bench.Result `json:"runs"`
+	Row      string                   `json:"row"`
+	Machine  machine                  `json:"machine"`
+	Table    [][]string               `json:"table"` // with a heading
+	Warnings []string                 `json:"warnings"`
+	Checks   []check                  `json:"checks"`
+	Panels   []bench.Panel            `json:"panels"`
+	Runs     map[string]*bench.Result `json:"runs"`
 
 	flags flags
 	err   error // of the first run that gave no result
 }
 
-// check is a figure beside its target.
+// check is a figure beside its target. Only the terminal shows it.
 type check struct {
 	What     string `json:"what"`
 	Measured string `json:"measured"`
@@ -53,11 +53,10 @@ func (s *sheet) step(name string, o bench.Options) bench.Step { return s.run(nam
 
 func (s *sheet) measure(name string, o bench.Options) (*bench.Result, error) {
 	if o.Peer == nil {
-		o.Redis = s.flags.Redis
+		o.Redis, o.VoiceModel = s.flags.Redis, s.flags.VoiceModel
 	}
 	if s.flags.Trial {
-		o.Calls, o.Duration, o.Turns, o.MaxCalls = 2, 6*time.Second, min(o.Turns, 8), min(o.MaxCalls, 1)
-		o.Ramp, o.RampTo = min(o.Ramp, 1), 3
+		o.Calls, o.Duration, o.Ramp, o.RampTo = 2, 6*time.Second, min(o.Ramp, 1), 3
 	}
 	progress := bench.NewProgress(s.Row + ", " + name + ": ")
 	o.Progress = progress.Show
@@ -76,15 +75,18 @@ func (s *sheet) measure(name string, o bench.Options) (*bench.Result, error) {
 
 // flagFailures keeps a good median from hiding calls that failed, or work left undone.
 func (s *sheet) flagFailures(name string, result *bench.Result) {
+	warn := func(format string, values ...any) {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("In the run %q, %s.", name, fmt.Sprintf(format, values...)))
+	}
 	if err := result.Err(); err != nil {
-		s.Checks = append(s.Checks, check{"Failures in the run \"" + name + "\"", err.Error(), "none", false})
+		warn("%v", err)
 	}
 	if cut := result.Steps[0].CutLines; cut > 0 {
-		s.atMost("Lines not heard whole in the run \""+name+"\"", bench.Figure(cut), 0, 0, "")
+		warn("%d lines were not heard whole", cut)
 	}
 	// A peer's lacks are told beside its figure.
 	if o := result.Openings; result.Settings.Engine == "own" && result.Settings.Policy == "summary" && min(o.NewVoice, o.Summary) < o.Count {
-		s.atMost("Targets without a new voice or the summary in the run \""+name+"\"", bench.Figure(o.Count-min(o.NewVoice, o.Summary)), 0, 0, "")
+		warn("%d targets lacked a new voice or the summary", o.Count-min(o.NewVoice, o.Summary))
 	}
 }
 
@@ -92,9 +94,11 @@ func (s *sheet) atMost(what string, got, limit bench.Figure, decimals int, unit 
 	s.Checks = append(s.Checks, check{what, got.Format(decimals, unit), "≤ " + limit.Format(decimals, unit), got.Finite() && got <= limit})
 }
 
-func (s *sheet) atLeast(what string, got, limit bench.Figure) {
-	s.Checks = append(s.Checks, check{what, got.Format(0, ""), "≥ " + limit.Format(0, ""), got >= limit})
+func (s *sheet) atLeast(what string, got, limit int) {
+	s.Checks = append(s.Checks, check{what, fmt.Sprint(got), fmt.Sprint("≥ ", limit), got >= limit})
 }
+
+func (s *sheet) add(cells ...string) { s.Table = append(s.Table, cells) }
 
 func (s *sheet) chart(title, unit string, decimals int, bars ...bench.Bar) {
 	s.Panels = append(s.Panels, bench.Panel{Title: title, Unit: unit, Decimals: decimals, Bars: bars})
@@ -106,30 +110,6 @@ func (s *sheet) save() error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(s.flags.Out, s.Row+".json"), append(data, '\n'), 0o644)
-}
-
-// summarise prints the table and draws the chart of every row in a folder,
-// whenever it was measured.
-func summarise(folder string) error {
-	var panels []bench.Panel
-	fmt.Print("\n| Row | Measure | Measured | Target | |\n|---|---|---|---|---|\n")
-	for _, row := range rows {
-		data, err := os.ReadFile(filepath.Join(folder, row.name+".json"))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		var s sheet
-		if err := errors.Join(err, json.Unmarshal(data, &s)); err != nil {
-			return fmt.Errorf("%s.json: %w", row.name, err)
-		}
-		for _, c := range s.Checks {
-			fmt.Printf("| `%s` | %s | %s | %s | %s |\n", s.Row, c.What, c.Measured, c.Target, map[bool]string{true: "met", false: "missed"}[c.Met])
-		}
-		panels = append(panels, s.Panels...)
-	}
-	path := filepath.Join(folder, "chart.svg")
-	log.Print("\nThe chart is ", path)
-	return os.WriteFile(path, []byte(bench.BarChart("Real calls on loopback, and a scripted model. Shorter is better.", panels)), 0o644)
 }
 
 type machine struct {
@@ -148,7 +128,11 @@ func describeMachine() machine {
 	}
 	load, _ := os.ReadFile("/proc/loadavg")
 	m.Load, _, _ = strings.Cut(string(load), " ")
-	commit, _ := exec.Command("git", "describe", "--always", "--dirty").Output()
+	commit, _ := exec.Command("git", "describe", "--always").Output()
 	m.Commit = strings.TrimSpace(string(commit))
+	// The figures themselves go into docs.
+	if changes, _ := exec.Command("git", "status", "--porcelain", "--", ":!docs", ":!README.md").Output(); len(changes) > 0 {
+		m.Commit += "-dirty"
+	}
 	return m
 }

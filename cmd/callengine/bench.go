@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/command/bench"
 	"github.com/callengine/callengine/internal/line/media"
 )
@@ -27,7 +28,8 @@ type benchCommand struct {
 
 	Line         string        `enum:"webrtc,sip" default:"webrtc" help:"How callers reach the engine: ${enum}."`
 	Codec        string        `default:"opus" help:"opus, pcmu or pcma."`
-	Profile      string        `enum:"standard,field,zero" default:"standard" help:"The scripted model's delays: ${enum}."`
+	Profile      string        `default:"standard" help:"The scripted model's delays: standard, field, zero, or a file that check --json printed."`
+	Detector     string        `help:"What finds the turns: voice (callers say a recorded phrase), loudness or provider (default: voice with a --voice-model, else loudness)."`
 	Handoff      string        `enum:"silent,line,message,none" default:"silent" help:"The source says nothing (silent), says a 2 s line first (line), or has a 2 s message (message); or callers only talk (none)."`
 	Policy       string        `enum:"summary,transcript,none" default:"summary" help:"The context that crosses: ${enum}."`
 	HandoffPause time.Duration `default:"0s" help:"The team's handoff_pause."`
@@ -46,12 +48,14 @@ type benchCommand struct {
 	JSON       bool   `name:"json" help:"Print JSON in place of the table."`
 	HTML       string `name:"html" placeholder:"FILE" help:"Also write a report with charts."`
 	CPUProfile string `name:"cpu-profile" placeholder:"FILE" help:"Save the engine's CPU profile, for go tool pprof."`
+
+	checked bench.Options
 }
 
-func (c benchCommand) options() (o bench.Options, err error) {
+func (c *benchCommand) options() (o bench.Options, err error) {
 	o = bench.Options{
 		Calls: c.Calls, Duration: c.Duration, Ramp: c.Ramp, Turns: c.Turns, SIP: c.Line == "sip",
-		Profile: c.Profile, Handoff: bench.Handoff(c.Handoff), Policy: c.Policy, Pause: c.HandoffPause,
+		Profile: c.Profile, Detector: agents.Detector(c.Detector), Handoff: bench.Handoff(c.Handoff), Policy: c.Policy, Pause: c.HandoffPause,
 		Redis: c.Redis, MaxCalls: c.MaxCalls, EngineCores: c.EngineCores, VoiceModel: c.VoiceModel,
 		Server: c.Server, APIKey: strings.TrimSpace(c.APIKey), ModelListen: c.ModelListen, CPUProfile: c.CPUProfile,
 	}
@@ -64,6 +68,9 @@ func (c benchCommand) options() (o bench.Options, err error) {
 	if o.Codec, err = media.ParseCodec(c.Codec); err != nil {
 		return o, fmt.Errorf("--codec: %w", err)
 	}
+	if o.Measured, err = bench.ReadProfile(c.Profile); err != nil {
+		return o, err
+	}
 	return o, o.Check()
 }
 
@@ -73,14 +80,14 @@ func dialable(address string) bool {
 	return host != "" && !net.ParseIP(host).IsUnspecified() && err == nil && port > 0
 }
 
-// Validate is called by the flag parser.
-func (c benchCommand) Validate() error {
-	_, err := c.options()
+// Validate is called by the flag parser. It keeps the options, since --profile may be a pipe.
+func (c *benchCommand) Validate() (err error) {
+	c.checked, err = c.options()
 	return err
 }
 
-func (c benchCommand) Run() error {
-	options, _ := c.options() // Validate has seen the error
+func (c *benchCommand) Run() error {
+	options := c.checked
 	if c.PrintTeam {
 		_, err := fmt.Print(bench.Team(options, options.ModelListen))
 		return err
@@ -100,7 +107,7 @@ func (c benchCommand) Run() error {
 	return errors.Join(err, c.print(result), c.writeHTML(result), result.Err())
 }
 
-func (c benchCommand) print(result *bench.Result) error {
+func (c *benchCommand) print(result *bench.Result) error {
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(result)
 	}
@@ -112,7 +119,7 @@ func (c benchCommand) print(result *bench.Result) error {
 	return err
 }
 
-func (c benchCommand) writeHTML(result *bench.Result) error {
+func (c *benchCommand) writeHTML(result *bench.Result) error {
 	if c.HTML == "" {
 		return nil
 	}

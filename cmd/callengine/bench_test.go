@@ -20,10 +20,10 @@ func TestBenchRefusesFlagsThatCouldOnlyFailLater(t *testing.T) {
 		{"127.0.0.1:99999", 0, "--model-listen"},
 		{"", 6 * time.Second, "--handoff-pause"},
 	} {
-		err := benchCommand{
+		err := (&benchCommand{
 			Calls: 1, Duration: time.Second, Codec: "opus", Profile: "zero", Handoff: "silent", Policy: "none",
 			PrintTeam: true, ModelListen: c.listen, HandoffPause: c.pause,
-		}.Validate()
+		}).Validate()
 		if (err != nil) != (c.refused != "") || err != nil && !strings.Contains(err.Error(), c.refused) {
 			t.Errorf("%+v: got %v", c, err)
 		}

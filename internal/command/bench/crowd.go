@@ -12,9 +12,10 @@ import (
 
 // tally is what befell the callers in one step.
 type tally struct {
-	attempts []attempt
-	refused  int
-	failures map[string]int // of calls, by cause
+	attempts  []attempt // at a handoff
+	questions []attempt // for an ordinary reply
+	refused   int
+	failures  map[string]int // of calls, by cause
 }
 
 // crowd is all the callers of a run.
@@ -35,6 +36,7 @@ type crowd struct {
 	tally    *tally // of the step under way
 	load     int    // calls of that step
 	handing  bool   // whether callers ask for handoffs, or only talk
+	timing   bool   // whether ordinary replies are measured
 	underWay sync.WaitGroup
 }
 
@@ -68,16 +70,30 @@ func (c *crowd) arrive() {
 	})
 }
 
-// endHandoffs waits for those under way, so that the slowest are not left out.
-func (c *crowd) endHandoffs() {
-	c.locked(func() { c.handing = false })
+// timeReplies has the ordinary turns that begin from now on measured.
+func (c *crowd) timeReplies() { c.locked(func() { c.timing = true }) }
+
+// repliesTimed counts a failed call too, since it will ask no more.
+func (c *crowd) repliesTimed() (n int) {
+	c.locked(func() {
+		n = len(c.tally.questions)
+		for _, calls := range c.tally.failures {
+			n += calls
+		}
+	})
+	return n
+}
+
+// endTurns waits for the measured ones under way, so that the slowest are not left out.
+func (c *crowd) endTurns() {
+	c.locked(func() { c.handing, c.timing = false, false })
 	c.underWay.Wait()
 }
 
 // add places n calls, evenly over a time.
 func (c *crowd) add(n int, over time.Duration) {
 	for i := range n {
-		p := &person{ear: &ear{codec: c.options.Codec}}
+		p := &person{speech: c.options.speech(), ear: &ear{codec: c.options.Codec}}
 		c.locked(func() { p.number, c.ears = len(c.ears), append(c.ears, p.ear) })
 		c.calling.Go(func() {
 			defer p.hangUp()
@@ -125,12 +141,11 @@ func (c *crowd) converse(p *person, finish func()) error {
 	}
 	for {
 		asked, err := c.handOff(p)
-		switch {
-		case err != nil:
-		case asked:
+		if !asked {
+			err = c.chat(p)
+		}
+		if err == nil {
 			err = p.hearOut(c.ctx)
-		default:
-			err = p.chat(c.ctx)
 		}
 		if err != nil {
 			return err
@@ -154,6 +169,23 @@ func (c *crowd) handOff(p *person) (asked bool, err error) {
 	a, err := p.handOff(c.ctx)
 	c.locked(func() { t.attempts = append(t.attempts, a) })
 	return true, err
+}
+
+// chat takes an ordinary turn.
+func (c *crowd) chat(p *person) error {
+	var t *tally
+	c.locked(func() {
+		if c.timing {
+			t = c.tally
+			c.underWay.Add(1)
+		}
+	})
+	a, err := p.ask(c.ctx, anAnswer)
+	if t != nil {
+		c.locked(func() { t.questions = append(t.questions, a) })
+		c.underWay.Done()
+	}
+	return err
 }
 
 func (c *crowd) frames() (sum frameCount) {

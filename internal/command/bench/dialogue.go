@@ -28,6 +28,8 @@ var cast = [2]agent{
 
 const (
 	farewellTone = 10
+	// A note of the engine's working sound passes for this tone, so no speaker has it.
+	workingTone = 1
 
 	greetingLength = 400 * time.Millisecond
 	answerLength   = 2500 * time.Millisecond // half of a turn on the standard profile
@@ -39,7 +41,7 @@ const (
 	summaryText  = "The caller was charged twice for one order. I found both payments, and the refund is still open."
 )
 
-// request is what a caller says. It is spoken as five tones, which lets the
+// request is what a caller says. It is sent as five tones, which lets the
 // model tell whose call a session serves, whatever stands between them.
 type request struct {
 	caller int
@@ -55,7 +57,7 @@ const (
 	digitLength    = 200 * time.Millisecond
 )
 
-func (r request) speak(f audio.Format) []byte {
+func (r request) inTones(f audio.Format) []byte {
 	sound := tone.Make(f, firstWantsTone+r.wants, 2*digitLength)
 	for i, rest := 0, r.caller; i < digits; i, rest = i+1, rest/base {
 		sound = append(sound, tone.Make(f, 1+i%2*base+rest%base, digitLength)...)
@@ -63,14 +65,22 @@ func (r request) speak(f audio.Format) []byte {
 	return sound
 }
 
-func hearRequest(f audio.Format, sound []byte) (r request, ok bool) {
-	var tones []int
-	for _, run := range tone.Runs(f, sound) {
+func tonesIn(runs []tone.Run) (tones []int) {
+	for _, run := range runs {
 		if run.ID > 0 && run.Length > audio.FrameDuration {
 			tones = append(tones, run.ID)
 		}
 	}
-	if tones = slices.Compact(tones); len(tones) != 1+digits {
+	return slices.Compact(tones)
+}
+
+func hearRequest(f audio.Format, sound []byte, speech bool) (r request, ok bool) {
+	find := tonesIn
+	if speech {
+		find = pipsIn
+	}
+	tones := find(tone.Runs(f, sound))
+	if len(tones) != 1+digits {
 		return r, false
 	}
 	for _, id := range slices.Backward(tones[1:]) {

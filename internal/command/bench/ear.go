@@ -16,6 +16,8 @@ const (
 	frame = audio.FrameDuration
 	// maxSounds bounds those of one turn. Later ones lengthen the last.
 	maxSounds = 1000
+	// leastWorking is more frames than a tone blurs at its ends.
+	leastWorking = 5
 )
 
 // sound is frames of one tone that came on each other's heels. It lasts from
@@ -45,10 +47,12 @@ func (c frameCount) minus(d frameCount) frameCount {
 type ear struct {
 	codec media.Codec
 
-	mu     sync.Mutex
-	sounds []sound // since forget
-	count  frameCount
-	quiet  int // punctual frames since the last sound
+	mu      sync.Mutex
+	sounds  []sound // since forget
+	count   frameCount
+	quiet   int       // punctual frames since the last sound
+	other   sound     // the latest run of what is neither silence nor a speaker
+	working time.Time // when the working sound was first heard, since forget
 	// The newest frame's timestamp, and when it would have come had it been as
 	// prompt as the promptest so far.
 	timestamp uint32
@@ -60,7 +64,8 @@ func (e *ear) hear(at time.Time, header *rtp.Header, data []byte) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	punctual := e.time(at, header.Timestamp)
-	if id == tone.Silence || id == tone.Unknown {
+	e.noteWorking(at, id == tone.Unknown || id == workingTone)
+	if id == tone.Silence || id == tone.Unknown || id == workingTone {
 		if punctual {
 			e.quiet++
 		}
@@ -79,6 +84,26 @@ func (e *ear) hear(at time.Time, header *rtp.Header, data []byte) {
 	} else {
 		e.sounds = append(e.sounds, sound{id, at, at.Add(frame), 1})
 	}
+}
+
+func (e *ear) noteWorking(at time.Time, maybe bool) {
+	if !maybe {
+		e.other = sound{}
+		return
+	}
+	if e.other.frames++; e.other.frames == 1 {
+		e.other.start = at
+	}
+	if e.other.frames == leastWorking && e.working.IsZero() {
+		e.working = e.other.start
+	}
+}
+
+// workingSince is zero if no working sound has been heard.
+func (e *ear) workingSince() time.Time {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.working
 }
 
 // time counts a frame, and as late also those that its timestamp skips.
@@ -117,7 +142,7 @@ func (e *ear) frames(now time.Time) frameCount {
 func (e *ear) forget() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.sounds = e.sounds[:0]
+	e.sounds, e.working = e.sounds[:0], time.Time{}
 }
 
 func (e *ear) heard() []sound {

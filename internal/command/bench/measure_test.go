@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -155,10 +156,38 @@ func TestARampThatEndsInTimeHasNotFoundTheCapacity(t *testing.T) {
 }
 
 func TestRequestsSurviveTheLine(t *testing.T) {
-	for _, want := range []request{{0, 0}, {157, 1}, {maxCalls, anAnswer}} {
-		spoken := append(roomNoise(audio.PCM24)[:480], want.speak(audio.PCM24)...) // off the frames' grid
-		if got, ok := hearRequest(audio.PCMU, audio.Convert(audio.PCM24, audio.PCMU, spoken)); !ok || got != want {
-			t.Errorf("said %v, heard %v", want, got)
+	for speech, voice := range map[bool]func(request, audio.Format) []byte{false: request.inTones, true: request.inSpeech} {
+		for _, want := range []request{{0, 0}, {157, 1}, {maxCalls, anAnswer}} {
+			spoken := append(roomNoise(audio.PCM24)[:480], voice(want, audio.PCM24)...) // off the frames' grid
+			if got, ok := hearRequest(audio.PCMU, audio.Convert(audio.PCM24, audio.PCMU, spoken), speech); !ok || got != want {
+				t.Errorf("speech %t: said %v, heard %v", speech, want, got)
+			}
 		}
+	}
+}
+
+func TestTheWorkingSoundIsNoReply(t *testing.T) {
+	e, target := &ear{codec: media.PCMU}, cast[1].tone
+	blur := audio.PCMU.Encode(nil, slices.Repeat([]int16{4000}, 160))
+	for i := range 151 {
+		sound := tone.Frame(audio.PCMU, tone.Silence)
+		switch {
+		case i == 150:
+			sound = tone.Frame(audio.PCMU, target)
+		case i == 10, i >= 100 && i < 110: // the end of a tone, and the first note
+			sound = blur
+		case i >= 110:
+			sound = tone.Frame(audio.PCMU, workingTone)
+		}
+		e.hear(at(20*i), &rtp.Header{Timestamp: uint32(160 * i)}, sound)
+	}
+	a := attempt{target: target, asked: at(-1000), spoken: at(0), sounds: e.heard(), working: e.workingSince()}
+	var step Step
+	step.count(&tally{attempts: []attempt{a}, questions: []attempt{a, {target: target}}}, map[int][]toolCall{0: {{Begun: at(250), Finished: at(500)}}}, Silent)
+	if step.HandoffWait.P50 != 3000 || step.Silence.P50 != 3000 || step.WorkingSound.P50 != 2000 {
+		t.Errorf("got %+v", step)
+	}
+	if d := step.ReplyWait; d.P50 != 3000 || d.Max != never || step.FailedReplies != 1 {
+		t.Errorf("want one reply and one that never came, got %+v", step)
 	}
 }

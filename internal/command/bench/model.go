@@ -16,7 +16,8 @@ const audioChunk = 100 * time.Millisecond
 // modelConfig is what the model's process is told.
 type modelConfig struct {
 	Listen      string
-	Profile     string
+	Profile     scripted.Profile
+	Speech      bool // callers say a phrase, and not tones alone
 	Handoff     Handoff
 	TargetDelay time.Duration
 	Typed       bool // the calls end at their handoff, so the target is brief
@@ -44,11 +45,11 @@ type script struct {
 }
 
 func (s script) options() scripted.Options {
-	return scripted.Options{Script: s.reply, Profile: profiles[s.Profile], Transcribe: transcribe}
+	return scripted.Options{Script: s.reply, Profile: s.Profile, Transcribe: s.transcribe}
 }
 
-func transcribe(c scripted.Context, utterance []byte) string {
-	if r, ok := hearRequest(c.Input, utterance); ok {
+func (s script) transcribe(c scripted.Context, utterance []byte) string {
+	if r, ok := hearRequest(c.Input, utterance, s.Speech); ok {
 		return r.text()
 	}
 	return "(garbled)"
@@ -70,7 +71,7 @@ func (s script) reply(c scripted.Context) scripted.Reply {
 	case last.Kind == scripted.User && last.Text == questionText && last.Audio == 0:
 		// A typed turn only builds up history, so it takes no time that it need not.
 		reply := say(answerText, 3*audio.FrameDuration)
-		reply.Delay = -profiles[s.Profile].FirstAudio
+		reply.Delay = -s.Profile.FirstAudio
 		return reply
 	case last.Kind == scripted.User && last.Text == questionText:
 		return say(answerText, answerLength)
@@ -92,7 +93,7 @@ func (s script) reply(c scripted.Context) scripted.Reply {
 var farewell = scripted.Part{Text: farewellText, Tone: farewellTone, Length: farewellLength}
 
 func (s script) handOff(c scripted.Context, asked request) scripted.Reply {
-	profile := profiles[s.Profile]
+	profile := s.Profile
 	// Every delay of a profile is a whole number of frames. Without this, each
 	// handoff would meet the line's clock at the same point, lucky or not.
 	reply := scripted.Reply{Chunk: audioChunk, Delay: rand.N(audio.FrameDuration)}

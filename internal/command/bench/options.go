@@ -1,5 +1,5 @@
 // Package bench loads an engine with real calls, and measures what the callers
-// hear at a handoff and what the calls cost. The callers run in this process;
+// wait, for a reply and at a handoff, and what the calls cost. The callers run in this process;
 // the engine and a scripted model each run in another.
 package bench
 
@@ -7,10 +7,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/line/media"
-	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sound/voicemodel"
 )
 
 const (
@@ -31,8 +34,6 @@ const (
 	None    Handoff = "none"    // callers only talk
 )
 
-var profiles = map[string]scripted.Profile{"standard": scripted.Standard, "field": scripted.Field, "zero": scripted.Zero}
-
 // Options describe a run.
 type Options struct {
 	Calls    int
@@ -43,12 +44,16 @@ type Options struct {
 	// unless Handoff is None, and come to rest, however long that takes.
 	Turns int
 
-	SIP     bool // in place of WebRTC
-	Codec   media.Codec
-	Profile string
-	Handoff Handoff
-	Policy  string
-	Pause   time.Duration // the team's handoff_pause
+	SIP      bool // in place of WebRTC
+	Codec    media.Codec
+	Profile  string
+	Measured *Measured // from [ReadProfile], if Profile is a file
+	// Detector finds the turns. Callers say a recorded phrase to voice, and tones
+	// to the others. By default it is voice if there is a VoiceModel, else loudness.
+	Detector agents.Detector
+	Handoff  Handoff
+	Policy   string
+	Pause    time.Duration // the team's handoff_pause
 	// TargetDelay holds up each target's first audio, to check the measure.
 	TargetDelay time.Duration
 
@@ -73,8 +78,10 @@ type Options struct {
 func (o Options) Check() error {
 	_, knownProfile := profiles[o.Profile]
 	switch {
-	case !knownProfile:
+	case !knownProfile && o.Measured == nil:
 		return fmt.Errorf("--profile %q is not standard, field or zero", o.Profile)
+	case !slices.Contains([]agents.Detector{agents.DetectVoice, agents.DetectLoudness, agents.DetectProvider}, o.detector()):
+		return fmt.Errorf("--detector %q is not voice, loudness or provider", o.Detector)
 	case o.Calls < 1 || o.Calls > maxCalls:
 		return fmt.Errorf("--calls must be from 1 to %d", maxCalls)
 	case o.Duration < time.Second || o.Duration > maxDuration:
@@ -98,6 +105,15 @@ func (o Options) Check() error {
 // admitted is how many of so many calls the run's own engine will take.
 func (o Options) admitted(calls int) int { return min(calls, cmp.Or(o.MaxCalls, calls)) }
 
-// floor is the least time from a finished tool call to another session's first
-// audio: the call comes down, a request goes up, and the audio comes down.
-func floor(p scripted.Profile) time.Duration { return 3*p.Latency + p.FirstAudio }
+func (o Options) hasVoiceModel() bool {
+	return o.VoiceModel != "" && !strings.EqualFold(o.VoiceModel, voicemodel.None)
+}
+
+func (o Options) detector() agents.Detector {
+	if o.hasVoiceModel() {
+		return cmp.Or(o.Detector, agents.DetectVoice)
+	}
+	return cmp.Or(o.Detector, agents.DetectLoudness)
+}
+
+func (o Options) speech() bool { return o.detector() == agents.DetectVoice }

@@ -28,17 +28,19 @@ func roomNoise(f audio.Format) []byte {
 	return f.Encode(nil, samples)
 }
 
-// attempt is a handoff that a caller asked for, and what they then heard.
+// attempt is a turn that a caller took, and what they then heard.
 type attempt struct {
 	caller        int
-	target        int       // its tone
+	target        int       // the tone of the agent who is to answer
 	asked, spoken time.Time // when the caller began and finished speaking
 	sounds        []sound
+	working       time.Time // when the working sound began; zero for never
 }
 
 // person is one caller. All but the ear belongs to their own goroutine.
 type person struct {
 	number int
+	speech bool // says a phrase, and not tones alone
 	ear    *ear
 	line   line
 	noise  []byte
@@ -104,16 +106,19 @@ func (p *person) idle(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *person) ask(ctx context.Context, wants int) (spoken time.Time, err error) {
-	p.ear.forget()
-	return p.say(ctx, request{p.number, wants}.speak(p.ear.codec.Format()))
-}
-
-func (p *person) chat(ctx context.Context) error {
-	if _, err := p.ask(ctx, anAnswer); err != nil {
-		return err
+// ask returns at the first sound of the agent who is to answer.
+func (p *person) ask(ctx context.Context, wants int) (a attempt, err error) {
+	voice := request.inTones
+	if p.speech {
+		voice = request.inSpeech
 	}
-	return p.hearOut(ctx)
+	p.ear.forget()
+	a = attempt{caller: p.number, target: cast[p.with].tone, asked: time.Now()}
+	if a.spoken, err = p.say(ctx, voice(request{p.number, wants}, p.ear.codec.Format())); err == nil {
+		err = p.await(ctx, 0, p.noise)
+	}
+	a.sounds, a.working = p.ear.heard(), p.ear.workingSince()
+	return a, err
 }
 
 // typeTurns builds up a history as fast as the model's network allows.
@@ -132,12 +137,7 @@ func (p *person) typeTurns(ctx context.Context, api *client.Client, turns int, t
 }
 
 // handOff asks for the other agent, and returns at its first sound.
-func (p *person) handOff(ctx context.Context) (a attempt, err error) {
+func (p *person) handOff(ctx context.Context) (attempt, error) {
 	p.with = 1 - p.with
-	a = attempt{caller: p.number, target: cast[p.with].tone, asked: time.Now()}
-	if a.spoken, err = p.ask(ctx, p.with); err == nil {
-		err = p.await(ctx, 0, p.noise)
-	}
-	a.sounds = p.ear.heard()
-	return a, err
+	return p.ask(ctx, p.with)
 }

@@ -26,8 +26,11 @@ func (r *Result) WriteHTML(w io.Writer) error {
 
 func (r *Result) charts() (charts []lineChart) {
 	if measures := r.measures(); measures != nil {
+		for _, m := range measures {
+			charts = append(charts, r.distributionChart(m))
+		}
 		m := measures[0]
-		charts = append(charts, r.distributionChart(m), r.loadChart(m.name+", against load", "ms",
+		charts = append(charts, r.loadChart(m.name+", against load", "ms",
 			r.series("p50", func(s Step) Figure { return m.of(s).P50 }),
 			r.series("p95", func(s Step) Figure { return m.of(s).P95 }),
 			r.series("p99", func(s Step) Figure { return m.of(s).P99 })))
@@ -40,7 +43,8 @@ func (r *Result) charts() (charts []lineChart) {
 
 // distributionChart is cumulative, so failures show as a curve that stops short of 100.
 func (r *Result) distributionChart(m measure) lineChart {
-	chart := lineChart{title: m.name, xLabel: "ms", yLabel: "% of handoffs within"}
+	what, _, _ := m.counts(Step{})
+	chart := lineChart{title: m.name, xLabel: "ms", yLabel: "% of " + what + " within"}
 	if m.name == toTarget.name {
 		chart.floor = r.FloorMS
 	}

@@ -27,18 +27,22 @@ type Machine struct {
 
 // Settings are the options that shape the figures, without any secret.
 type Settings struct {
-	Engine      string  `json:"engine"` // own, server or peer
-	Redis       string  `json:"redis,omitempty"`
-	EngineCores int     `json:"engine_cores,omitempty"`
-	MaxCalls    int     `json:"max_calls,omitempty"`
-	Line        string  `json:"line"`
-	Codec       string  `json:"codec"`
-	Profile     string  `json:"profile"`
-	Handoff     Handoff `json:"handoff"`
-	Policy      string  `json:"policy"`
-	PauseMS     int64   `json:"handoff_pause_ms"`
-	Turns       int     `json:"turns,omitempty"`
-	Seconds     float64 `json:"seconds,omitempty"` // of each step
+	Engine        string   `json:"engine"` // own, server or peer
+	Redis         string   `json:"redis,omitempty"`
+	EngineCores   int      `json:"engine_cores,omitempty"`
+	MaxCalls      int      `json:"max_calls,omitempty"`
+	Line          string   `json:"line"`
+	Codec         string   `json:"codec"`
+	Profile       string   `json:"profile"`
+	CheckedModel  *string  `json:"checked_model,omitempty"`  // whose delays were read from the file Profile
+	AssumedDelays []string `json:"assumed_delays,omitempty"` // that the file lacks
+	Detector      string   `json:"detector,omitempty"`       // a peer leaves turns to the model
+	Callers       string   `json:"callers"`                  // speech or tones
+	Handoff       Handoff  `json:"handoff"`
+	Policy        string   `json:"policy"`
+	PauseMS       int64    `json:"handoff_pause_ms"`
+	Turns         int      `json:"turns,omitempty"`
+	Seconds       float64  `json:"seconds,omitempty"` // of each step
 }
 
 // Openings tell what the model was given at handoffs to the second agent.
@@ -63,7 +67,7 @@ func newResult(o Options, steps []Step, openings []opening) *Result {
 	r := &Result{
 		Time: time.Now().UTC().Truncate(time.Second), Model: "scripted", Steps: steps,
 		Machine:  Machine{runtime.GOOS + "/" + runtime.GOARCH, runtime.NumCPU(), runtime.Version()},
-		Settings: o.settings(), FloorMS: milliseconds(floor(profiles[o.Profile])),
+		Settings: o.settings(), FloorMS: milliseconds(floor(o.delays())),
 	}
 	for _, opened := range openings {
 		r.Openings.add(opened)
@@ -95,12 +99,19 @@ func (o Options) settings() Settings {
 	s := Settings{
 		EngineCores: o.EngineCores, MaxCalls: o.MaxCalls, Codec: o.Codec.String(), Profile: o.Profile,
 		Line: "webrtc", Handoff: o.Handoff, Policy: o.Policy, PauseMS: o.Pause.Milliseconds(), Turns: o.Turns,
+		Detector: string(o.detector()), Callers: "tones",
+	}
+	if o.speech() {
+		s.Callers = "speech"
+	}
+	if m := o.Measured; m != nil {
+		s.CheckedModel, s.AssumedDelays = &m.Model, m.Assumed
 	}
 	switch {
 	case o.Server != "":
 		s.Engine = "server"
 	case o.Peer != nil:
-		s.Engine = "peer"
+		s.Engine, s.Detector = "peer", ""
 	case o.Redis != "":
 		s.Engine, s.Redis = "own", "external"
 	default:

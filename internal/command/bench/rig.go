@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/client"
 	"github.com/callengine/callengine/internal/node/api"
 )
@@ -35,8 +37,12 @@ func startRig(ctx context.Context, o Options) (*rig, error) {
 }
 
 func (r *rig) start(ctx context.Context, o Options) error {
+	if o.speech() && !o.hasVoiceModel() && o.Server == "" && o.Peer == nil {
+		return errors.New("--detector voice needs --voice-model, a copy of silero_vad.onnx: the benchmark fetches nothing")
+	}
 	model, err := startRole(ctx, "model", modelConfig{
-		Listen: cmp.Or(o.ModelListen, "127.0.0.1:0"), Profile: o.Profile, Handoff: o.Handoff, TargetDelay: o.TargetDelay, Typed: o.Turns > 0,
+		Listen: cmp.Or(o.ModelListen, "127.0.0.1:0"), Profile: o.delays(), Speech: o.speech(),
+		Handoff: o.Handoff, TargetDelay: o.TargetDelay, Typed: o.Turns > 0,
 	}, r.hear)
 	if err != nil {
 		return err
@@ -86,6 +92,21 @@ func (r *rig) checkTeam(ctx context.Context, o Options) error {
 	}
 	if !slices.ContainsFunc(team.Agents, func(a api.Agent) bool { return a.Model == o.modelName() }) {
 		return errors.New("the server does not have this benchmark's team: run the same command with --print-team, and serve the file that it prints")
+	}
+	return nil
+}
+
+// checkDetector catches a server that has no voice model, and so left the turns to the model.
+func (r *rig) checkDetector(ctx context.Context, sessionID string, want agents.Detector) error {
+	record, err := r.api.Call(ctx, sessionID)
+	if err != nil {
+		return fmt.Errorf("reading the first call: %w", err)
+	}
+	for _, e := range record.Events {
+		payload, _ := e.Decode() // only one type matters
+		if started, ok := payload.(*event.CallStarted); ok && started.Detector != string(want) {
+			return fmt.Errorf("the server finds turns by %q, and not by %q: check its --voice-model", started.Detector, want)
+		}
 	}
 	return nil
 }

@@ -89,6 +89,11 @@ func (r *run) warmUp(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("the first call failed: %w", err)
 	}
+	if r.Server != "" {
+		if err := r.rig.checkDetector(ctx, p.line.ID(), r.detector()); err != nil {
+			return err
+		}
+	}
 	for range 20 {
 		if r.idle = r.rig.engine.read(ctx); r.idle.values[activeCalls] <= before.values[activeCalls] {
 			break
@@ -122,10 +127,13 @@ func (r *run) step(ctx context.Context, calls int) (Step, error) {
 	r.placed = calls
 	profiled := make(chan error, 1)
 	go func() { profiled <- r.saveProfile(ctx) }()
+	if r.Handoff == None {
+		r.crowd.timeReplies()
+	}
 	first := r.sample(ctx)
 	r.hold(ctx, up)
 	last := r.sample(ctx)
-	r.crowd.endHandoffs() // before the collections, which would slow them
+	r.crowd.endTurns() // before the collections, which would slow them
 
 	r.crowd.locked(func() { up = calls - r.crowd.tally.refused })
 	step := newStep(up, first, last)
@@ -133,7 +141,23 @@ func (r *run) step(ctx context.Context, calls int) (Step, error) {
 	step.ResidentKiB = last.engine.since(r.idle, residentBytes) / perCall
 	step.LiveKiB = (r.rig.engine.liveBytes(ctx) - r.idleLive) / perCall
 	step.TextKiB = Figure(int(r.crowd.turns.Load())*len(questionText+answerText)) / perCall
+	if r.Turns == 0 {
+		r.timeReplies(ctx, up)
+	}
 	return step, <-profiled
+}
+
+// timeReplies goes on until there are as many ordinary replies as calls. It
+// comes after the step, so that every turn of that can be a handoff.
+func (r *run) timeReplies(ctx context.Context, calls int) {
+	if r.crowd.repliesTimed() >= calls {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience) // calls of an earlier step may be gone
+	defer cancel()
+	r.crowd.timeReplies()
+	r.watch(ctx, "timing ordinary replies", calls, r.crowd.repliesTimed)
+	r.crowd.endTurns()
 }
 
 // hold lets the calls talk for as long as a step lasts.

@@ -58,6 +58,28 @@ func TestReportsADelayPutInOnPurpose(t *testing.T) {
 	}
 }
 
+// No reply can play before the caller's pause is over, however quick the model.
+func TestWaitsAreFromTheLastWord(t *testing.T) {
+	t.Parallel()
+	for _, detector := range []agents.Detector{agents.DetectLoudness, agents.DetectVoice} {
+		t.Run(string(detector), func(t *testing.T) {
+			t.Parallel()
+			o := quick()
+			if o.Detector, o.VoiceModel = detector, os.Getenv("CALLENGINE_VOICE_MODEL"); testing.Short() || o.speech() && !o.hasVoiceModel() {
+				t.Skip("it is spoken in real time, and voice needs CALLENGINE_VOICE_MODEL")
+			}
+			result, err := Run(t.Context(), o)
+			if err != nil {
+				t.Fatal(err)
+			}
+			s := result.Steps[0]
+			if s.Handoffs == 0 || s.Replies == 0 || result.Err() != nil || min(s.HandoffWait.P50, s.ReplyWait.P50) < 300 {
+				t.Errorf("got %+v", s)
+			}
+		})
+	}
+}
+
 func TestCallsPastTheLimitAreRefusedAndOthersGoOn(t *testing.T) {
 	t.Parallel()
 	o := quick()

@@ -12,15 +12,23 @@ type Step struct {
 	FailedCalls int            `json:"failed_calls"`
 	Failures    map[string]int `json:"failures"` // calls, by cause
 
+	Replies       int          `json:"replies"` // ordinary ones, that were timed
+	FailedReplies int          `json:"failed_replies"`
+	ReplyWait     Distribution `json:"reply_wait_ms"` // from the caller's last word to the reply's first frame
+
 	Handoffs       int `json:"handoffs"`
 	FailedHandoffs int `json:"failed_handoffs"`
 	// CutLines are handoffs whose line or message was not heard whole. Their
 	// silence may be short for the wrong reason.
 	CutLines int `json:"cut_lines"`
 	// Each of these ends at the arrival of the target's first frame.
+	HandoffWait    Distribution `json:"handoff_wait_ms"`    // from the caller's last word
 	ToTarget       Distribution `json:"to_target_ms"`       // from the finished tool call
 	Silence        Distribution `json:"silence_ms"`         // from the last sound, the caller's or the source's
 	LongestSilence Distribution `json:"longest_silence_ms"` // of those since the tool call began
+	// WorkingSound is from the caller's last word to the working sound, in the
+	// handoffs that had it. No other figure takes it for sound.
+	WorkingSound Distribution `json:"working_sound_ms"`
 
 	LatePercent       Figure `json:"late_frames_percent"`
 	HolePercent       Figure `json:"holes_percent"` // of frames: punctual, but silent in mid-speech
@@ -67,15 +75,22 @@ func (s *Step) count(t *tally, toolCalls map[int][]toolCall, handoff Handoff) {
 	for _, calls := range t.failures {
 		s.FailedCalls += calls
 	}
-	var toTarget, silence, longest []Figure
+	var waits, working, toTarget, silence, longest []Figure
 	add := func(w wait) {
 		toTarget, silence, longest = append(toTarget, w.toTarget), append(silence, w.silence), append(longest, w.longest)
 		if s.Handoffs++; w == failed {
 			s.FailedHandoffs++
+			waits = append(waits, never)
 		}
 	}
 	for _, a := range t.attempts {
 		w := a.measure(toolCalls[a.caller])
+		if w != failed {
+			waits = append(waits, a.wait())
+		}
+		if !a.working.IsZero() {
+			working = append(working, milliseconds(a.working.Sub(a.spoken)))
+		}
 		if add(w); w != failed && (handoff == Line || handoff == Message) && !a.heardLine() {
 			s.CutLines++
 		}
@@ -84,6 +99,28 @@ func (s *Step) count(t *tally, toolCalls map[int][]toolCall, handoff Handoff) {
 		add(failed)
 	}
 	s.ToTarget, s.Silence, s.LongestSilence = distribute(toTarget), distribute(silence), distribute(longest)
+	s.HandoffWait, s.WorkingSound = distribute(waits), distribute(working)
+	s.countReplies(t.questions)
+}
+
+func (s *Step) countReplies(questions []attempt) {
+	var waits []Figure
+	for _, a := range questions {
+		if waits = append(waits, a.wait()); a.wait() == never {
+			s.FailedReplies++
+		}
+	}
+	s.Replies, s.ReplyWait = len(waits), distribute(waits)
+}
+
+// wait is from the caller's last word to the first sound of the agent who was to answer.
+func (a attempt) wait() Figure {
+	for _, s := range a.sounds {
+		if s.tone == a.target && s.start.After(a.spoken) {
+			return milliseconds(s.start.Sub(a.spoken))
+		}
+	}
+	return never
 }
 
 // wait is one handoff's three times, in milliseconds.

@@ -12,25 +12,40 @@ import (
 	"github.com/callengine/callengine/internal/text/plural"
 )
 
-// measure is one of a handoff's three times.
+// measure is one of the times of a turn.
 type measure struct {
 	name string
 	of   func(Step) Distribution
 }
 
 var (
+	handoffWait    = measure{"Last word to the next agent heard", func(s Step) Distribution { return s.HandoffWait }}
+	replyWait      = measure{"Last word to an ordinary reply", func(s Step) Distribution { return s.ReplyWait }}
 	toTarget       = measure{"Finished tool call to target heard", func(s Step) Distribution { return s.ToTarget }}
 	silence        = measure{"Silence before the target", func(s Step) Distribution { return s.Silence }}
 	longestSilence = measure{"Longest silence from the tool call's start", func(s Step) Distribution { return s.LongestSilence }}
 )
 
-// measures lists first the one that tells most about the way of handing off.
-func (r *Result) measures() []measure {
-	return map[Handoff][]measure{
-		Silent:  {toTarget, silence},
+// measures lists first what the caller waits, and then what tells most about the way of handing off.
+func (r *Result) measures() (measures []measure) {
+	if r.Settings.Handoff != None {
+		measures = append(measures, handoffWait)
+	}
+	if r.Settings.Turns == 0 {
+		measures = append(measures, replyWait)
+	}
+	return append(measures, map[Handoff][]measure{
+		Silent:  {toTarget}, // its silence is the wait
 		Line:    {silence, longestSilence},
 		Message: {longestSilence, silence},
-	}[r.Settings.Handoff]
+	}[r.Settings.Handoff]...)
+}
+
+func (m measure) counts(s Step) (what string, all, failed int) {
+	if m.name == replyWait.name {
+		return "replies", s.Replies, s.FailedReplies
+	}
+	return "handoffs", s.Handoffs, s.FailedHandoffs
 }
 
 // table has a heading in its first row.
@@ -38,12 +53,14 @@ type table [][]string
 
 func (r *Result) tables() (tables []table) {
 	for _, m := range r.measures() {
-		t := table{{m.name, "p50", "p95", "p99", "max", "handoffs", "failed"}}
+		what, _, _ := m.counts(Step{})
+		t := table{{m.name, "p50", "p95", "p99", "max", what, "failed"}}
 		for _, s := range r.Steps {
 			d := m.of(s)
+			_, all, failed := m.counts(s)
 			t = append(t, []string{
 				s.label(), d.P50.Format(0, " ms"), d.P95.Format(0, " ms"), d.P99.Format(0, " ms"), d.Max.Format(0, " ms"),
-				strconv.Itoa(s.Handoffs), strconv.Itoa(s.FailedHandoffs),
+				strconv.Itoa(all), strconv.Itoa(failed),
 			})
 		}
 		tables = append(tables, t)
@@ -70,6 +87,9 @@ func (r *Result) preamble() []string {
 	if s.Handoff != None {
 		setup += fmt.Sprintf(", policy %s, handoff_pause %d ms", s.Policy, s.PauseMS)
 	}
+	if setup += ", " + s.Callers; s.Detector != "" {
+		setup += ", detector " + s.Detector
+	}
 	if s.Turns > 0 {
 		setup += ", after " + plural.Count(s.Turns, "turn")
 	}
@@ -87,8 +107,8 @@ func (r *Result) preamble() []string {
 		machine = "callers and model on"
 	}
 	return []string{
-		fmt.Sprintf("The model is scripted, with the %s profile's delays. They put the floor, from a finished tool call to the target, at %s.",
-			s.Profile, r.FloorMS.Format(0, " ms")),
+		fmt.Sprintf("The model is scripted, with %s. A target that is asked once the tool call has finished takes at least %s.",
+			s.describeDelays(), r.FloorMS.Format(0, " ms")),
 		fmt.Sprintf("%s; %s %s, %d cores.", setup, machine, r.Machine.Platform, r.Machine.Cores),
 	}
 }
@@ -98,6 +118,10 @@ func (r *Result) remarks() (remarks []string) {
 	for _, s := range r.Steps {
 		if s.Refused > 0 {
 			remarks = append(remarks, fmt.Sprintf("With %s up, the engine refused %d more with %s.", s.label(), s.Refused, refusal))
+		}
+		if d := s.WorkingSound; len(d.Samples) > 0 {
+			remarks = append(remarks, fmt.Sprintf("With %s up, the working sound played in %d of %d handoffs, from a median %s after the last word.",
+				s.label(), len(d.Samples), s.Handoffs, d.P50.Format(0, " ms")))
 		}
 		if s.CutLines > 0 {
 			remarks = append(remarks, fmt.Sprintf("With %s up, the %s was not heard whole in %d of %d handoffs.", s.label(), r.Settings.Handoff, s.CutLines, s.Handoffs))
