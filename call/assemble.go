@@ -49,13 +49,13 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	c.runner = ops.NewRunner(options.forOperations(origin), c.loop, c.values, c.seats, c.keypad, c.report)
 	c.turns = &session.Turns{Hearing: floor.NewHearing(c.line.Format, voice), Seats: c.seats, Keypad: c.keypad}
 	c.watch = &waiting.Watch{
-		Loop: c.loop, Line: c.line, Keypad: c.keypad, Seats: c.seats, Runner: c.runner, Transcript: c.transcript, Report: c.report,
+		Line: c.line, Keypad: c.keypad, Seats: c.seats, Runner: c.runner, Transcript: c.transcript, Report: c.report,
 		OnlyNamed: options.OnlyNamedPrompts,
 	}
 
 	parts := &switcher.Parts{
 		SessionID: c.id, Team: c.team, Loop: c.loop, Line: c.line, Keypad: c.keypad, Transcript: c.transcript,
-		Report: c.report, Values: c.values, Route: c.route, Seats: c.seats, Runner: c.runner,
+		Report: c.report, Values: c.values, Route: c.route, Seats: c.seats, Turns: c.turns, Runner: c.runner,
 		Voice: &clips.Voice{Cache: e.clips, Models: s.models, Seats: c.seats, Format: c.line.Format},
 	}
 	c.switcher = &switcher.Switcher{Parts: parts}

@@ -1,6 +1,8 @@
 package call
 
 import (
+	"time"
+
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
@@ -10,6 +12,9 @@ import (
 
 // This file has the ways in which a caller leaves the agents: to a person, by an
 // agent's hang-up, or because no model answers.
+
+// partingWait is how long the text may take that tells "thanks, bye" from "one more thing".
+const partingWait = 2 * time.Second
 
 // leaving reports whether the agent has given the call up, but not to another.
 func (c *Call) leaving() bool { return c.life.leaving != "" || c.transfer != nil }
@@ -108,7 +113,7 @@ func (c *Call) watchOnFailure() {
 func (c *Call) leaveWhenQuiet() {
 	seat, mayStay := c.seats.Active, c.life.leaving == endAgentHangup && c.seats.Active.Working()
 	switch {
-	case c.life.leaving == "" || mayStay && c.seats.CallerUnsettled():
+	case c.life.leaving == "" || mayStay && (c.seats.CallerUnsettled() || seat.AwaitsWords() && c.line.SinceWord() < partingWait):
 	case mayStay && seat.SpokeUp(&c.line.Tape):
 		c.life.leaving = ""
 		c.arbiter.GiveBack(c.exit, "the caller spoke during your goodbye, so answer them")

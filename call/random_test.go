@@ -16,9 +16,10 @@ import (
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/testkit/calltest"
+	"github.com/callengine/callengine/internal/testkit/calltest/providers"
 )
 
-var randomCalls = flag.Int("calls", 700, "how many random calls to run with each detector")
+var randomCalls = flag.Int("calls", 700, "how many random calls to run with each detector on OpenAI; the other providers get a third as many")
 
 const randomTeam = `
 models:
@@ -125,23 +126,35 @@ func slowWebhook(w http.ResponseWriter, request *http.Request) {
 
 func TestRandomCallsKeepEveryPromise(t *testing.T) {
 	team := calltest.Team(t, randomTeam)
-	for seed := range *randomCalls {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := &dice{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
-			config := calltest.Config{
-				Team: team, Profile: []scripted.Profile{scripted.Zero, scripted.Standard, scripted.Field}[d.roll(3)],
-				Script: d.reply, Faults: d.faults, Webhook: slowWebhook, Prompts: true,
-			}
-			calltest.Run(t, config, func(r *calltest.Rig) {
-				randomCall(r, d)
-				expectNoTraceOfDroppedReplies(r)
+	for _, provider := range providersInThisRun() {
+		count := *randomCalls
+		if provider != "openai" {
+			count /= 3
+		}
+		for seed := range count {
+			t.Run(fmt.Sprint(provider, "/seed ", seed), func(t *testing.T) {
+				d := &dice{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+				config := calltest.Config{
+					Team: team, Profile: []scripted.Profile{scripted.Zero, scripted.Standard, scripted.Field}[d.roll(3)],
+					Script: d.reply, Faults: d.faults, Webhook: slowWebhook, Prompts: true,
+				}
+				calltest.Run(t, providers.On(provider, config), func(r *calltest.Rig) {
+					paused := randomCall(r, d, provider)
+					r.HangUp()
+					expectNoTraceOfDroppedReplies(r, paused)
+				})
 			})
-		})
+		}
 	}
 }
 
-func randomCall(r *calltest.Rig, d *dice) {
+// randomCall returns the turns that had a pause in them, as their two halves.
+func randomCall(r *calltest.Rig, d *dice, provider string) (paused [][2]string) {
 	var said []string
+	least := 100 * ms
+	if provider == "gemini" {
+		least = shortestTurn[provider]
+	}
 	for step := range 1 + d.roll(5) {
 		time.Sleep(d.upTo(1500 * ms))
 		agent, words := []string{"A", "B", "C"}[d.roll(3)], fmt.Sprintf("turn-%c.", 'p'+step)
@@ -153,35 +166,36 @@ func randomCall(r *calltest.Rig, d *dice) {
 		case 2:
 			_ = r.Call.Handoff(call.HandoffRequest{Name: agent}) // often refused, which is fine
 		case 3:
-			for _, s := range r.Sessions(agent) {
-				s.Drop()
-			}
+			r.Drop(agent)
 		case 4:
 			r.Speak("", 60*ms+d.upTo(200*ms)) // a cough
 		case 5:
 			r.Speak("okay", 100*ms+d.upTo(400*ms))
 		case 6: // a pause long enough for a reply to be asked for, and too short to end the turn
-			r.Speak(words, 100*ms+d.upTo(500*ms))
+			r.Speak(words, least+d.upTo(500*ms))
 			r.Pause(220*ms + d.upTo(240*ms))
 			r.Speak("more-"+words[5:], 100*ms+d.upTo(900*ms))
-			said = append(said, words, "more-"+words[5:])
+			said, paused = append(said, words, "more-"+words[5:]), append(paused, [2]string{words, "more-" + words[5:]})
 		default:
-			r.Speak(words, 100*ms+d.upTo(500*ms))
+			r.Speak(words, least+d.upTo(500*ms))
 			said = append(said, words)
 		}
 	}
 	if d.roll(3) == 1 {
 		time.Sleep(d.upTo(1500 * ms))
-		return // and so hang up, whatever is going on
+		return paused // and so hang up, whatever is going on
 	}
 	time.Sleep(d.upTo(1500 * ms))
 	d.calmDown()
+	r.Until("the caller to finish", func() bool { return !r.Line.Speaking() })
 	r.RestFor(3500 * ms)
 	if ended := r.Events("call.ended"); len(ended) > 0 {
 		r.Expect("call.ended", `{"reason":"model_error"}`)
-		return
+		return paused
 	}
-	r.CheckResults()
+	if provider == "openai" {
+		r.CheckResults()
+	}
 	expectNothingGarbled(r)
 	if len(said) > 0 {
 		expectAnswered(r)
@@ -192,26 +206,36 @@ func randomCall(r *calltest.Rig, d *dice) {
 		if count := strings.Count(transcript, words); count > 1 || count == 0 && !strings.Contains(transcript, "[untranscribed]") {
 			r.T.Errorf("%q is in the record %d times", words, count)
 		}
+		if !slices.ContainsFunc(r.Asked(), func(a calltest.Asked) bool { return !a.Dropped && a.Mentions(words) }) && len(r.Events("agent.handoff", "model.error")) == 0 {
+			r.T.Errorf("no model was asked about %q", words)
+		}
 	}
+	return paused
 }
 
 var replySerial = regexp.MustCompile(`reply-\d+\.`)
 
-// expectNoTraceOfDroppedReplies checks that a reply which was taken back is in no
-// event, as it would be had it been played or run, and that no model knew of it later.
-func expectNoTraceOfDroppedReplies(r *calltest.Rig) {
-	r.HangUp()
-	var all []scripted.ReplyRecord
-	for _, record := range r.Server.Records() {
-		all = append(all, record.Replies...)
-	}
-	for _, dropped := range all {
-		serial := replySerial.FindString(fmt.Sprint(dropped.Reply.Parts))
-		if !dropped.Retracted || serial == "" {
-			continue
+// expectNoTraceOfDroppedReplies checks that a reply which was taken back, or which
+// answered half a turn, is in no event, as it would be had it been played or run,
+// and that no model knew of it later.
+func expectNoTraceOfDroppedReplies(r *calltest.Rig, paused [][2]string) {
+	all := r.Asked()
+	for _, asked := range all {
+		serial := replySerial.FindString(fmt.Sprint(asked.Reply.Parts))
+		early := r.EngineTurns() && slices.ContainsFunc(paused, func(halves [2]string) bool {
+			return strings.HasSuffix(asked.Last().Text, halves[0]) && asked.At.After(r.Said(halves[0]).End) && asked.At.Before(r.Said(halves[1]).Start)
+		})
+		if serial != "" && (asked.Dropped || early) &&
+			(strings.Contains(r.Dump(), serial) || slices.ContainsFunc(all, func(later calltest.Asked) bool { return later.Mentions(serial) })) {
+			r.T.Errorf("%s was asked for too early, and has left a trace", serial)
 		}
-		if strings.Contains(r.Dump(), serial) || slices.ContainsFunc(all, func(later scripted.ReplyRecord) bool { return later.Context.Mentions(serial) }) {
-			r.T.Errorf("%s was dropped, and has left a trace", serial)
+	}
+	for _, halves := range paused {
+		from, to := r.Said(halves[0]).End, r.Said(halves[1]).End.Add(400*ms)
+		for _, sound := range r.Line.Heard() {
+			if r.EngineTurns() && r.Speaker(sound.Tone) != "?" && sound.End.After(from) && sound.Start.Before(to) {
+				r.T.Errorf("%s spoke in the middle of %q", r.Speaker(sound.Tone), halves)
+			}
 		}
 	}
 }

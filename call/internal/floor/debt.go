@@ -26,6 +26,9 @@ func (d *Debt) OweAnswer() { *d = Debt{owed: true, toCaller: true} }
 // OweWords has the agent say something in particular.
 func (d *Debt) OweWords(cue string) { d.owed, d.prompt.Cue = true, cue }
 
+// OweAgain follows a reply that came to nothing.
+func (d *Debt) OweAgain(prompt llm.Prompt) { d.owed, d.prompt = true, prompt }
+
 // MustSpeak says that the reply may call no tool.
 func (d *Debt) MustSpeak() { d.prompt.NoTools = true }
 

@@ -274,6 +274,7 @@ func (f *Floor) judge(u *Utterance, scene Scene) {
 	ready := u.Whole && !scene.Keying && (u.hasWords || !scene.Traits.WordsFirst || u.waited >= wordsWait || quiet >= 2*wordsWait)
 	deadline := f.pause
 	if u.expects.unfinished(u.words, u.hasWords) {
+		// Nothing is asked early: callers who look something up go on just as patience runs out.
 		deadline, u.Ask = max(deadline, frames(scene.Turns.Patience)+u.faded-u.LastWord), false
 	} else if ready && scene.Turns.Speculate && scene.Traits.Forgets && quiet >= deadline-headStart {
 		u.Ask = true

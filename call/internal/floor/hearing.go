@@ -21,6 +21,8 @@ const (
 	// The noise follows the quietest frames: speech has gaps, and noise has none.
 	noiseRise = 1.007 // a frame, which is 3 dB a second
 	noiseFall = 0.1   // of the difference, a frame; one lost packet hardly moves it
+	// Without the model, a soft sound that is there as the call starts is the line's: up to -35 dBFS.
+	settling, loudestHiss = 400 / ms, 600
 	// Where the voice model hears no speech, it follows the level itself.
 	noiseFollow = 0.05
 
@@ -52,8 +54,9 @@ type Hearing struct {
 	loudest  float64 // lately
 	caller   float64 // the level of their speech; 0 until they have spoken
 	peak     float64 // of the speech going on
-	silent   int     // frames in a row
-	speaking int     // frames for which a sound still counts as more of it
+	frames   int
+	silent   int // frames in a row
+	speaking int // frames for which a sound still counts as more of it
 }
 
 // NewHearing takes the voice model, or nil to take any sound for speech.
@@ -87,7 +90,10 @@ func (h *Hearing) Hear(frame []byte, theirTurn bool) Sound {
 	h.samples = h.format.Decode(h.samples[:0], frame)
 	level, starts := levelOf(h.samples), h.speaking == 0
 	loud, voiced, onlyNoise := false, false, false
-	if h.voice == nil {
+	if h.frames++; h.voice == nil {
+		if h.frames <= settling && level < loudestHiss {
+			h.noise = max(h.noise, level)
+		}
 		loud = level > either(starts, soundStarts, soundHolds)*max(h.noise, quietestSound/soundStarts)
 		voiced = loud
 	} else {

@@ -30,8 +30,10 @@ var (
 		" all right ", " ok ", " i see ", " ok ", " got it ", " ok ", " of course ", " ok ", " no problem ", " ok ", " sounds good ", " ok ", " go on ", " ok ",
 		" thank you very much ", " ok ", " thank you so much ", " ok ", " thank you ", " ok ",
 	)
-	partingWords = set(`bye goodbye cheers you too as well and to have a day night evening lovely take care see later adiós ciao tschüss revoir au`)
-	hum          = regexp.MustCompile(`^(m+|h*m+h*m*|u+h+u*h*|u+m+)$`)
+	partingWords = set(`bye goodbye cheers you too as well and to have a one day night evening weekend lovely take care see later now then
+		that's it all for your the help adiós ciao tschüss revoir au`)
+	politeNo = regexp.MustCompile(`(?i)\bno\W+(thank|that's (all|it)\b)`)
+	hum      = regexp.MustCompile(`^(m+|h*m+h*m*|u+h+u*h*|u+m+)$`)
 
 	// A sentence does not end on these.
 	danglingWords = set(`and but or because um uh uhm er erm the a an my our your their of to for with from into if i i'm i'd i've it's dot dash
@@ -40,6 +42,11 @@ var (
 	copulas, pronouns = set(`is are was were`), set(`it that this there he she they we you i`)
 	digitWords        = set(`zero oh one two three four five six seven eight nine double triple
 		cero uno dos tres cuatro cinco seis siete ocho nueve zéro deux trois quatre cinq sept huit neuf null eins zwei zwo drei vier fünf sechs sieben acht neun`)
+	// But these are whole: "I want to know what it is for", "so do I", "at 3 p.m.", "in 2019".
+	wholeEnding = regexp.MustCompile(`\b(know|see|check|ask|wondering|out|me|that's|understand|sure|idea|remember) (what|who|where|when|which|how) .+ (is|are|was|were|to|for|with|from|of)$|` +
+		`\b(so|neither|nor) (do|did|am|was|have|can) i$|\d ?[ap] ?m$|\b(in|since) (19|20)\d\d$`)
+	// So is this, unless the caller is starting to say why they are calling.
+	shortAssent = regexp.MustCompile(`^(yes|yeah|sure|no) (i'd|i would|i don't|i do not) (like|love|want|need) to$`)
 	// An answer that starts with one of these is not the value that was asked for.
 	refusals = set(`no nope sorry what why pardon wait can could never don't`)
 
@@ -47,6 +54,7 @@ var (
 		`n[uú]m[eé]ro|\w*nummer|c[oó]digo|direcci[oó]n|adresse|fecha|\w*datum)\b`)
 	request      = regexp.MustCompile(`\b(please|tell|give|read|say|spell|need|what|what's|which|may|can|could)\b`)
 	confirmation = regexp.MustCompile(`\b(did you say|is (that|it|this)|that right|correct|shall i|should i|would you like|do you want|anything else)\b`)
+	openQuestion = regexp.MustCompile(`^((and|so|okay) )?(what|which|when)\b`)
 	invitation   = regexp.MustCompile(`\b(how (can|may) (i|we) (help|assist)|what can (i|we) do for)\b`)
 	favour       = regexp.MustCompile(`\b(can|could|would) you (please )?(repeat|tell|give|say|spell|read|describe|explain)\b`)
 	introduction = regexp.MustCompile(`^((hi|hello|hey|yes|yeah|good \w+|there) ?)*((my name is|my name's|this is) \S+( \S+){0,2})?$`)
@@ -72,7 +80,9 @@ func hasLetters(text string) bool {
 func Acknowledges(text string) bool { return saysOnly(text, nil) }
 
 // TakesLeave reports whether words do no more than that, or say goodbye.
-func TakesLeave(text string) bool { return saysOnly(text, partingWords) }
+func TakesLeave(text string) bool {
+	return saysOnly(politeNo.ReplaceAllString(text, "$1"), partingWords)
+}
 
 func saysOnly(text string, also map[string]bool) bool {
 	words := strings.Fields(listenerPhrases.Replace(listenerPhrases.Replace(" " + strings.Join(wordsOf(text), " ") + " ")))
@@ -107,7 +117,7 @@ func Expect(said string, missing []*agents.Field) (e Expectation) {
 		last = sentences[len(sentences)-2] + " " + last
 	}
 	asked := strings.Join(wordsOf(last), " ")
-	asks := !confirmation.MatchString(asked) && (IsQuestion(last) || request.MatchString(asked))
+	asks := openQuestion.MatchString(asked) || !confirmation.MatchString(asked) && (IsQuestion(last) || request.MatchString(asked))
 	e.invited, e.favour, e.dictation = invitation.MatchString(asked), favour.MatchString(asked), asks && dictated.MatchString(asked)
 
 	for i, field := range missing {
@@ -132,15 +142,19 @@ func (e Expectation) unfinished(text string, known bool) bool {
 		return e.dictation
 	}
 	text = strings.TrimSpace(text)
-	whole := strings.Join(words, " ")
+	whole, value := strings.Join(words, " "), spelt(words)
 	switch {
-	case IsQuestion(text[max(len(text)-3, 0):]) && spelt(words) == "" || e.fits(words):
+	case IsQuestion(lastRune(text)) && (value == "" || len(value) < 3 && !e.dictation) || e.fits(words):
 		return false
-	case danglingWords[words[len(words)-1]] && !strings.HasSuffix(text, "A.") || strings.ContainsAny(lastRune(text), ",-–—…") || strings.HasSuffix(text, "..."):
+	case strings.ContainsAny(lastRune(text), ",-–—…") || strings.HasSuffix(text, "..."):
+		return true
+	case !e.dictation && (wholeEnding.MatchString(whole) || !e.invited && shortAssent.MatchString(whole)):
+		return false
+	case danglingWords[words[len(words)-1]] && !strings.HasSuffix(text, "A."):
 		return true
 	case len(words) > 1 && copulas[words[len(words)-1]] && !pronouns[words[len(words)-2]]:
 		return true
-	case len(spelt(words)) >= 3 && !strings.ContainsAny(text, "$€£%:"):
+	case len(value) >= 3 && !strings.ContainsAny(text, "$€£%:"):
 		return true
 	case e.invited && introduction.MatchString(whole), e.favour && Acknowledges(text):
 		return true

@@ -77,6 +77,9 @@ func (k *Keypad) Hear(speech bool, now time.Time) {
 // Idle reports whether a key would be the first of a turn.
 func (k *Keypad) Idle() bool { return k.collection == nil && len(k.digits) == 0 }
 
+// Keying reports whether the caller has begun a turn of digits.
+func (k *Keypad) Keying() bool { return k.collection == nil && len(k.digits) > 0 }
+
 // Press notes a key, and reports whether it counts.
 func (k *Keypad) Press(key byte, now time.Time) bool {
 	k.pressedAt = now
@@ -97,8 +100,7 @@ func (k *Keypad) Add(key byte) { k.digits = append(k.digits, key) }
 
 // TurnEnded reports whether the digits so far are a whole turn of the caller's.
 func (k *Keypad) TurnEnded(now time.Time) bool {
-	return k.collection == nil && len(k.digits) > 0 &&
-		(now.Sub(k.pressedAt) >= keyPause || slices.Contains(k.digits, '#') || len(k.digits) >= keysInATurn)
+	return k.Keying() && (now.Sub(k.pressedAt) >= keyPause || slices.Contains(k.digits, '#') || len(k.digits) >= keysInATurn)
 }
 
 // Take returns the digits so far, and forgets them.

@@ -49,9 +49,8 @@ func (t *Tape) trim(keepFrom int) {
 	first := max(min(keepFrom, t.End()-Frames(TapeLength)), t.End()-Frames(tapeLimit))
 	if drop := first - t.first; drop > 0 {
 		t.spare = t.frames[0]
-		kept := copy(t.frames, t.frames[drop:])
-		clear(t.frames[kept:])
-		t.frames, t.first = t.frames[:kept], first
+		clear(t.frames[:drop])
+		t.frames, t.first = t.frames[drop:], first
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/handoff"
 	"github.com/callengine/callengine/llm"
 )
@@ -52,54 +53,65 @@ func (s *Shared) limitOf(model *agents.Model) limit {
 	return s.busy[model]
 }
 
-// patience is one call's wait for a busy model.
-type patience struct {
+// Patience is one call's wait for a busy model.
+type Patience struct {
+	loop   *loop.Loop
+	shared *Shared
+	most   time.Duration // model_wait
+
 	since time.Time // zero unless it is waiting
+	last  time.Time // at which it was still held back
 	place float64   // in the spread, from 0 to 1
 }
 
 // Busy reports whether the call should not ask a model for anything yet. After
 // model_wait it may, whatever the provider said, and the next refusal is final.
-func (ss *Seats) Busy(model *agents.Model) bool {
-	l, p, now := ss.shared.limitOf(model), &ss.patience, ss.loop.Now
-	if p.since.IsZero() && now.Before(l.until) {
-		p.since, p.place = now, rand.Float64()
+func (p *Patience) Busy(model *agents.Model) bool {
+	l, now := p.shared.limitOf(model), p.loop.Now
+	if now.Before(l.until) && (p.since.IsZero() || now.Sub(p.last) > stallTimeout) { // an earlier wait may have ended in no reply
+		p.since, p.last, p.place = now, now, rand.Float64()
 	}
-	return !p.since.IsZero() && !ss.outOfPatience() && now.Before(l.until.Add(time.Duration(p.place*float64(l.spread))))
-}
-
-func (ss *Seats) outOfPatience() bool {
-	return !ss.patience.since.IsZero() && ss.loop.Now.Sub(ss.patience.since) >= ss.team.Limits.ModelWait
-}
-
-// waitsForModel reports whether a reply must wait. If there is a fallback, the seat is given up for that.
-func (ss *Seats) waitsForModel(s *Seat) bool {
-	if !ss.Busy(s.Model) {
+	if p.since.IsZero() || p.spent() || !now.Before(l.until.Add(time.Duration(p.place*float64(l.spread)))) {
 		return false
 	}
-	if ss.HasSpare(s.Attempts) && !s.Ear.Speaking() {
-		ss.lose(s, &llm.BusyError{Err: errors.New("another call has found the model busy")})
-	}
+	p.last = now
 	return true
 }
 
+func (p *Patience) spent() bool { return !p.since.IsZero() && p.loop.Now.Sub(p.since) >= p.most }
+
+func (p *Patience) renew() { p.since = time.Time{} }
+
+func (p *Patience) refuses(model *agents.Model) bool {
+	return p.loop.Now.Before(p.shared.limitOf(model).until)
+}
+
 // HasSpare reports whether a model that is not busy can be tried in place of the current one.
-func (ss *Seats) HasSpare(attempts *handoff.Attempts) bool {
+func (p *Patience) HasSpare(attempts *handoff.Attempts) bool {
 	rest := *attempts
 	for rest.Fail(true, false); rest.Model() != nil; rest.Fail(true, false) {
-		if !ss.loop.Now.Before(ss.shared.limitOf(rest.Model()).until) {
+		if !p.refuses(rest.Model()) {
 			return true
 		}
 	}
 	return false
 }
 
-// noteRefusal tells the engine's other calls of a model that is busy.
-func (ss *Seats) noteRefusal(s *Seat, err error) (busy bool) {
+// SkipBusy passes over the models that are busy, as long as there is one that is not.
+func (p *Patience) SkipBusy(attempts *handoff.Attempts) {
+	for attempts.Model() != nil && p.Busy(attempts.Model()) && p.HasSpare(attempts) {
+		attempts.Fail(true, false)
+	}
+}
+
+// noteRefusal tells the engine's other calls if an error says that a model is busy.
+// It reports whether so, and then whether the seat should wait for that model.
+func (p *Patience) noteRefusal(s *Seat, err error) (busy, waits bool) {
 	refusal, busy := errors.AsType[*llm.BusyError](err)
 	// A connection that is refused with no word of how long is tried again like any other.
-	if busy && (refusal.Wait > 0 || !s.ConnectedAt.IsZero() && !ss.loop.Now.Before(ss.shared.limitOf(s.Model).until)) {
-		ss.shared.noteBusy(s.Model, ss.loop.Now, cmp.Or(refusal.Wait, unstatedWait))
+	if busy && (refusal.Wait > 0 || !s.ConnectedAt.IsZero() && !p.refuses(s.Model)) {
+		p.shared.noteBusy(s.Model, p.loop.Now, cmp.Or(refusal.Wait, unstatedWait))
 	}
-	return busy && (ss.Busy(s.Model) || ss.outOfPatience())
+	busy = busy && (p.Busy(s.Model) || p.spent())
+	return busy, busy && !p.spent() && !p.HasSpare(s.Attempts)
 }

@@ -66,24 +66,25 @@ func (ss *Seats) judge(s *Seat, r *Reply, done llm.ReplyDone) {
 		} else if choseSilence && !replies.toCaller && !ss.hadLastWord(s) && replies.prompt.Cue != afterSilence {
 			debt.OweWords(afterSilence)
 		}
-		replies.Misfires, replies.cutShort, replies.OutputAt, ss.patience = 0, 0, cmp.Or(replies.OutputAt, ss.loop.Now), patience{}
+		replies.Misfires, replies.cutShort, replies.OutputAt = 0, 0, cmp.Or(replies.OutputAt, ss.loop.Now)
+		ss.Patience.renew()
 		s.Attempts.Forgive(s.Model)
 		return
 	}
 	err = cmp.Or(err, errEmptyReply)
-	switch {
-	case ss.noteRefusal(s, err) && !ss.outOfPatience() && !ss.HasSpare(s.Attempts):
+	switch busy, waits := ss.Patience.noteRefusal(s, err); {
+	case waits:
 		ss.ReportError(s, err)
 		ss.rounds--
 	// A session that has never been heard is not worth asking again.
-	case s != ss.Active || replies.Misfires+1 >= misfireLimit || errors.Is(err, llm.ErrPermanent) || errors.Is(err, llm.ErrContextFull) || ss.noteRefusal(s, err):
+	case s != ss.Active || replies.Misfires+1 >= misfireLimit || errors.Is(err, llm.ErrPermanent) || errors.Is(err, llm.ErrContextFull) || busy:
 		replies.Misfires++
 		ss.lose(s, err)
 	default:
 		replies.Misfires++
 		ss.ReportError(s, err)
 	}
-	debt.OweWords(replies.prompt.Cue)
+	debt.OweAgain(replies.prompt)
 }
 
 // hadLastWord reports whether the seat's agent has answered the caller, and so
@@ -124,9 +125,9 @@ func (ss *Seats) lose(s *Seat, cause error) {
 }
 
 func (ss *Seats) blame(s *Seat, cause error) Blame {
-	switch busy := ss.noteRefusal(s, cause); {
-	case busy && (ss.outOfPatience() || ss.HasSpare(s.Attempts)):
-		ss.patience = patience{}
+	switch busy, waits := ss.Patience.noteRefusal(s, cause); {
+	case busy && !waits:
+		ss.Patience.renew()
 		return Lasting
 	case busy, errors.Is(cause, llm.ErrContextFull) && s.Visit.Shrink(s.Traits.HistoryLimit):
 		return Blameless

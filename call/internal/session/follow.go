@@ -31,12 +31,13 @@ type following struct {
 }
 
 // Feed gives the listening sessions the caller's audio that they have not had.
-func (ss *Seats) Feed() {
+func (t *Turns) Feed() {
+	ss := t.Seats
 	for _, s := range [...]*Seat{ss.Active, ss.Next} {
 		switch {
 		case s == nil || !s.Ear.listening:
 		case s.Follows:
-			ss.follow(s)
+			t.follow(s)
 		default:
 			s.listenUpTo(ss.line.Tape.End(), &ss.line.Tape)
 		}
@@ -51,9 +52,9 @@ func (s *Seat) listenUpTo(end int, t *line.Tape) {
 
 // follow brings a session up to date with the floor. One that has only just begun
 // to listen goes through the utterances that it missed in the same way.
-func (ss *Seats) follow(s *Seat) {
+func (t *Turns) follow(s *Seat) {
 	ear := &s.Ear
-	for _, u := range ss.floor.Utterances {
+	for _, u := range t.Seats.floor.Utterances {
 		if ear.following == nil && u.LastWord > ear.followed && !u.Dropped() && (s.Traits.Forgets || u.Kind == floor.Turn) {
 			ear.next = max(u.Start, ear.followed)
 			ear.following = &following{Utterance: u, message: s.Visit.NewMessage(llm.Caller), from: ear.next}
@@ -61,25 +62,25 @@ func (ss *Seats) follow(s *Seat) {
 		switch f := ear.following; {
 		case f == nil || f.Utterance != u:
 		case u.Dropped():
-			ss.dropUtterance(s, f)
+			t.dropUtterance(s, f)
 		default:
-			ss.followUtterance(s, f)
+			t.followUtterance(s, f)
 		}
 	}
 }
 
-func (ss *Seats) followUtterance(s *Seat, f *following) {
-	ear, tape := &s.Ear, &ss.line.Tape
-	if s.guess != nil && (f.guessed != f.Take || !f.Ask) {
+func (t *Turns) followUtterance(s *Seat, f *following) {
+	ss, ear, tape := t.Seats, &s.Ear, &t.Seats.line.Tape
+	if f.guessed != f.Take || !f.Ask {
 		ss.retract(s)
 	}
 	if f.Kind == floor.Turn && !ear.Speaking() {
 		ear.beginTurn(f.Start, f.message)
-		ss.tellAside(s, f)
+		s.tellAside(f)
 		ss.turnBegan(s)
 	}
 	if f.Force > f.force {
-		f.force, f.displaced = f.Force, ss.yield(s, f.Force) || f.displaced
+		f.force, f.displaced = f.Force, t.yield(s, f.Force) || f.displaced
 	}
 	if f.take != f.Take {
 		delete(ear.awaited, f.itemID)
@@ -130,8 +131,8 @@ func (s *Seat) commitLastWords() {
 }
 
 // dropUtterance has a session forget a sound that was no turn.
-func (ss *Seats) dropUtterance(s *Seat, f *following) {
-	ear, follower := &s.Ear, s.session.(llm.Follower)
+func (t *Turns) dropUtterance(s *Seat, f *following) {
+	ss, ear, follower := t.Seats, &s.Ear, s.session.(llm.Follower)
 	ss.retract(s)
 	if ear.next > f.from {
 		follower.Clear()
@@ -158,7 +159,7 @@ func (ss *Seats) dropUtterance(s *Seat, f *following) {
 }
 
 // tellAside gives the model an "okay" after all, if it was only how a turn began.
-func (ss *Seats) tellAside(s *Seat, f *following) {
+func (s *Seat) tellAside(f *following) {
 	if aside := s.Ear.aside; aside != nil && line.Length(f.Start-aside.LastWord) < asideReach {
 		s.Tell(llm.Item{ID: "aside_" + aside.itemID, Role: llm.Caller, Text: aside.message.Text})
 	}
@@ -166,11 +167,11 @@ func (ss *Seats) tellAside(s *Seat, f *following) {
 }
 
 // yield stops what a turn of that force stops, and reports whether the seat lost a reply by it.
-func (ss *Seats) yield(s *Seat, force floor.Force) (displaced bool) {
+func (t *Turns) yield(s *Seat, force floor.Force) (displaced bool) {
 	if s.guess != nil { // there is nothing else to stop
 		return false
 	}
-	replies := &s.Replies
+	ss, replies := t.Seats, &s.Replies
 	displaced = replies.Busy() && replies.yields <= force && (replies.awaited || !replies.Latest.Silenced && !replies.Latest.Called)
 	for _, call := range replies.Calls {
 		if call.doubted && replies.yields <= force { // the caller began before it was whole

@@ -14,7 +14,7 @@ type Guesses struct{ Asked, Dropped atomic.Int64 }
 
 // guess is such a reply. Nothing of it is played, run or recorded while it is one.
 type guess struct {
-	debt floor.Debt // that it would pay
+	debt floor.Debt // as it stood before
 }
 
 // Guessing reports whether the seat's latest reply may yet be dropped.
@@ -29,7 +29,7 @@ func (ss *Seats) mayGuess(s *Seat) bool {
 func (ss *Seats) startGuess(s *Seat) {
 	s.Ear.following.guessed, s.guess = s.Ear.following.Take, &guess{debt: s.Visit.Debt}
 	s.Visit.Debt.OweAnswer()
-	ss.shared.Guesses.Asked.Add(1)
+	ss.models.Shared.Guesses.Asked.Add(1)
 }
 
 // retract drops the seat's guess, if it has one, as if it had never been asked for.
@@ -39,8 +39,9 @@ func (ss *Seats) retract(s *Seat) {
 		return
 	}
 	s.guess, s.Playout, s.Replies.Calls = nil, line.Playout{}, nil
-	s.Visit.Debt.OweIf(g.debt.Owed())
-	ss.shared.Guesses.Dropped.Add(1)
+	g.debt.OweIf(s.Visit.Debt.Owed())
+	s.Visit.Debt = g.debt
+	ss.models.Shared.Guesses.Dropped.Add(1)
 	if !s.Replies.awaited {
 		*s.Replies.Latest = Reply{Done: s.Replies.Latest.Done, Silenced: true, Void: true, retracted: true}
 	}

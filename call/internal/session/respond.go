@@ -23,8 +23,9 @@ const (
 )
 
 var (
-	errStalled = errors.New("the model stopped answering")
-	errLooping = errors.New("the model calls tools without end")
+	errStalled   = errors.New("the model stopped answering")
+	errFoundBusy = errors.New("another call has found the model busy")
+	errLooping   = errors.New("the model calls tools without end")
 )
 
 // Respond asks for the reply that a seat's agent owes, once nothing stands in its way.
@@ -38,7 +39,10 @@ func (ss *Seats) Respond(s *Seat) {
 		!debt.ToCaller() && replies.Latest != nil && replies.Latest.Running > 0) {
 		return
 	}
-	if ss.waitsForModel(s) {
+	if ss.Patience.Busy(s.Model) {
+		if ss.Patience.HasSpare(s.Attempts) && !s.Ear.Speaking() {
+			ss.lose(s, &llm.BusyError{Err: errFoundBusy})
+		}
 		return
 	}
 	if guesses {

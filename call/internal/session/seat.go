@@ -141,6 +141,12 @@ func (s *Seat) CarryOn() {
 	}
 }
 
+// AwaitsWords reports whether the caller has said something since the seat was
+// muted, whose text may yet come.
+func (s *Seat) AwaitsWords() bool {
+	return slices.ContainsFunc(s.Ear.finished, func(m *handoff.Message) bool { return m.Awaited })
+}
+
 // SpokeUp reports whether the caller has finished saying something since the seat
 // was muted, beyond an "okay" or a "bye".
 func (s *Seat) SpokeUp(t *line.Tape) bool {

@@ -36,6 +36,8 @@ type Seats struct {
 	Usage  map[string]llm.Usage // by agent
 	Typed  []string             // the caller's typed and keyed turns that wait for a session
 
+	Patience Patience
+
 	// These count changes, so that other pieces can tell that there has been one.
 	RecordChanges int // a message has been placed, or has its text
 	SpeechCuts    int // the caller heard less than was said
@@ -46,7 +48,6 @@ type Seats struct {
 	loop       *loop.Loop
 	team       *agents.Team
 	models     Models
-	shared     *Shared
 	line       *line.Line
 	transcript *record.Transcript
 	report     *report.Reporter
@@ -56,14 +57,16 @@ type Seats struct {
 	order    int
 	rounds   int      // replies asked for since the caller last spoke
 	problems []string // that have been reported
-	patience patience
 	floor    floor.Floor
 	newWords bool // have come for the floor
 }
 
 // New makes those of a call that has no seat yet.
 func New(l *loop.Loop, team *agents.Team, models Models, on *line.Line, t *record.Transcript, r *report.Reporter, route *visit.Route) *Seats {
-	return &Seats{Usage: map[string]llm.Usage{}, loop: l, team: team, models: models, shared: models.Shared, line: on, transcript: t, report: r, route: route}
+	return &Seats{
+		Usage: map[string]llm.Usage{}, Patience: Patience{loop: l, shared: models.Shared, most: team.Limits.ModelWait},
+		loop: l, team: team, models: models, line: on, transcript: t, report: r, route: route,
+	}
 }
 
 // NextOrder numbers tool calls and requests, in the order in which they were made.
@@ -141,8 +144,14 @@ func (ss *Seats) CallerUnsettled() bool {
 // AgentBusy reports whether the active agent has something to answer, or to finish.
 func (ss *Seats) AgentBusy() bool {
 	s := ss.Active
+	if next := ss.Next; next != nil && next.Visit == s.Visit && next.Replies.Busy() { // on its first session, or a new one
+		return true
+	}
 	return s.Replies.Busy() || s.Visit.Debt.Owed() || s.Visit.Running+len(s.Replies.Calls)+len(ss.Typed) > 0
 }
+
+// MoreToSay is AgentBusy, and also true until all its speech has been played.
+func (ss *Seats) MoreToSay() bool { return ss.AgentBusy() || !ss.Active.Playout.Empty() }
 
 // CallerSpoke says that the caller has begun to speak, or has typed or keyed something.
 func (ss *Seats) CallerSpoke() {

@@ -40,7 +40,7 @@ func (t *Turns) Hear(frame []byte, withPerson, occupied bool) {
 		sound = floor.Quiet
 	}
 	ss.floor.Step(sound, t.scene(sound == floor.Speech && ss.floor.Open() == nil))
-	ss.Feed()
+	t.Feed()
 }
 
 // Detector is what finds the turns for the agent that has the line.
@@ -59,7 +59,7 @@ func (t *Turns) Reconsider() {
 	if ss := t.Seats; ss.newWords {
 		ss.newWords = false
 		ss.floor.Reconsider(t.scene(false))
-		ss.Feed()
+		t.Feed()
 	}
 }
 
@@ -69,11 +69,15 @@ func (t *Turns) KeyWins() { t.drowned = t.Seats.floor.Dismiss() }
 // Paused reports whether the agent's voice must wait for the caller.
 func (t *Turns) Paused() bool {
 	s, f := t.Seats.Active, &t.Seats.floor
-	return s.guess != nil || s.Follows && s.Playout.Yields() <= floor.Sentence && (f.Held() || f.Stirring() && t.Seats.line.Quiet() > 0 && s.Playout.Playing() == nil)
+	if !s.Follows || s.Playout.Yields() > floor.Sentence {
+		return s.Guessing()
+	}
+	starting := t.Seats.line.Quiet() > 0 && s.Playout.Playing() == nil
+	return s.Guessing() || f.Held() || t.Keypad.Keying() || starting && f.Stirring()
 }
 
 func (t *Turns) agentBusy() bool {
-	return !t.Seats.Active.Playout.Empty() || !t.Seats.line.Drained() || t.Seats.AgentBusy() || t.occupied
+	return t.Seats.MoreToSay() || !t.Seats.line.Drained() || t.occupied
 }
 
 func (t *Turns) scene(opening bool) floor.Scene {
@@ -83,7 +87,7 @@ func (t *Turns) scene(opening bool) floor.Scene {
 		answerer = ss.Next
 	}
 	agent := answerer.Visit.Agent
-	scene := floor.Scene{Turns: agent.Turns, Traits: answerer.Traits, Listening: answerer.Ear.listening, Keying: !t.Keypad.Idle()}
+	scene := floor.Scene{Turns: agent.Turns, Traits: answerer.Traits, Listening: answerer.Ear.listening, Keying: t.Keypad.Keying()}
 	scene.Turns.Speculate = scene.Turns.Speculate && agent.Remote == nil // what is sent to one cannot be taken back
 	if !opening {
 		return scene

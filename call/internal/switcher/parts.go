@@ -28,6 +28,7 @@ type Parts struct {
 	Values     *values.Values
 	Route      *visit.Route
 	Seats      *session.Seats
+	Turns      *session.Turns
 	Runner     *ops.Runner
 	Voice      *clips.Voice
 }

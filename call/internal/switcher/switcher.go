@@ -185,8 +185,8 @@ func (s *Switcher) step() Outcome {
 		return Ended
 	}
 	for {
-		for model := ch.attempts.Model(); s.Seats.Next == nil && model != nil && s.Seats.Busy(model) && s.Seats.HasSpare(ch.attempts); model = ch.attempts.Model() {
-			ch.attempts.Fail(true, false)
+		if s.Seats.Next == nil {
+			s.Seats.Patience.SkipBusy(ch.attempts)
 		}
 		switch ch.machine.Step(s.Loop.Now, s.facts()) {
 		case handoff.Wait:
@@ -219,7 +219,7 @@ func (s *Switcher) facts() handoff.Facts {
 		Speaking: !source.Playout.Empty() || s.Seats.CallerSpeaking(),
 	}
 	if model := ch.attempts.Model(); model != nil && (target == nil || ch.visit.Debt.Owed()) {
-		f.Busy = s.Seats.Busy(model)
+		f.Busy = s.Seats.Patience.Busy(model)
 	}
 	if target == nil {
 		return f

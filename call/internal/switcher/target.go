@@ -95,7 +95,7 @@ func (s *Switcher) startListening() {
 	}
 	if target.Working() {
 		target.Ear.ListenFrom(source.Ear.ReplayFrom(&s.Line.Tape, target))
-		s.Seats.Feed()
+		s.Turns.Feed()
 	}
 }
 
@@ -104,7 +104,7 @@ func (s *Switcher) discardTarget() {
 	if t == nil {
 		return
 	}
-	ch.reached, ch.primedAt = s.targetProgress(), time.Time{}
+	ch.reached, ch.primedAt = s.progress(), time.Time{}
 	ch.visit.Debt.OweIf(!t.Replies.AskedAt.IsZero())
 	s.Seats.Next = nil
 	t.Close()
@@ -112,14 +112,9 @@ func (s *Switcher) discardTarget() {
 
 // progress is how far the switch has come.
 func (s *Switcher) progress() string {
-	if s.Seats.Next == nil {
-		return s.change.reached
-	}
-	return s.targetProgress()
-}
-
-func (s *Switcher) targetProgress() string {
 	switch t := s.Seats.Next; {
+	case t == nil:
+		return s.change.reached
 	case t.ConnectedAt.IsZero():
 		return phaseConnect
 	case t.ReadyAt.IsZero() || !t.Primed:

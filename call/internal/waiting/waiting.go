@@ -9,7 +9,6 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/line"
-	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/ops"
 	"github.com/callengine/callengine/call/internal/record"
 	"github.com/callengine/callengine/call/internal/report"
@@ -36,7 +35,6 @@ const (
 
 // Watch follows one call.
 type Watch struct {
-	Loop       *loop.Loop
 	Line       *line.Line
 	Keypad     *line.Keypad
 	Seats      *session.Seats
@@ -50,7 +48,8 @@ type Watch struct {
 	sound    *agents.WaitAudio
 	activity int // the caller's turns, as last counted
 	checks   int
-	goodbye  bool // has been asked for
+	rested   time.Duration // since the agent last had something to say or do
+	goodbye  bool          // has been asked for
 	// unprompted says that the agent is speaking only because it was asked to check or say goodbye.
 	unprompted bool
 	stopwatch  stopwatch
@@ -75,15 +74,18 @@ func (w *Watch) Step(occupied bool) {
 		*s = stopwatch{running: true, turnsEnded: ss.TurnsEnded, turn: w.Line.SinceWord()}
 	case ss.Active.Visit.Running > 0:
 		s.tools += audio.FrameDuration
+		w.unprompted = false // a check has led to something that the caller waits for
 	default:
 		s.rest += audio.FrameDuration
 	}
-	if occupied || ss.AgentBusy() || !ss.Active.Playout.Empty() {
+	if occupied || ss.MoreToSay() {
+		w.rested = 0
 		return
 	}
 	s.running = false
+	w.rested += audio.FrameDuration
 	turns := ss.Active.Visit.Agent.Turns
-	if quiet := w.Line.Silence(); turns.CheckAfter > 0 && quiet >= turns.CheckAfter && w.checks < checksInARow && !w.goodbye && w.mayPrompt() {
+	if quiet := w.Line.Silence(); turns.CheckAfter > 0 && min(quiet, w.rested) >= turns.CheckAfter && w.checks < checksInARow && !w.goodbye && w.mayPrompt() {
 		w.checks++
 		w.prompt(checkCue)
 		w.Report.Emit(event.CallerQuiet{Agent: w.Report.Agent.Name, QuietMS: quiet.Milliseconds(), Count: w.checks})
@@ -116,7 +118,7 @@ func (w *Watch) EndIn(left, limit time.Duration) bool {
 		w.prompt(goodbyeCue)
 		ss.Active.Visit.Debt.MustSpeak()
 	}
-	speaking := w.goodbye && (ss.AgentBusy() || !ss.Active.Playout.Empty() || !w.Line.Drained() || w.Line.Quiet() < line.LastWordsDelay)
+	speaking := w.goodbye && (ss.MoreToSay() || !w.Line.Drained() || w.Line.Quiet() < line.LastWordsDelay)
 	return left <= 0 && (!speaking || left <= -goodbyeGrace)
 }
 
@@ -133,16 +135,17 @@ func (w *Watch) Spoke(speech *line.Speech) {
 // Filler is the next frame of the working sound, or nil if the caller is not being kept waiting.
 func (w *Watch) Filler(occupied bool) []byte {
 	ss := w.Seats
+	if !occupied && !ss.MoreToSay() || w.Line.Silence() < soundAfter || ss.CallerSpeaking() || !w.Keypad.Idle() || w.Line.Held || w.unprompted {
+		w.music = nil
+		return nil
+	}
 	sound := ss.Active.Visit.Agent.WaitAudio
 	for _, l := range w.Runner.Running {
 		if l.Tool != nil {
 			sound = cmp.Or(l.Tool.WaitAudio, sound)
 		}
 	}
-	owed := occupied || ss.AgentBusy() || !ss.Active.Playout.Empty()
-	if !owed || w.Line.Silence() < soundAfter || ss.CallerSpeaking() || !w.Keypad.Idle() || w.Line.Held ||
-		w.unprompted || sound == nil && w.OnlyNamed || sound != nil && sound.None {
-		w.music = nil
+	if sound == nil && w.OnlyNamed || sound != nil && sound.None {
 		return nil
 	}
 	if w.music == nil || w.sound != sound {

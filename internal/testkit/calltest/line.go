@@ -1,6 +1,7 @@
 package calltest
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ type Line struct {
 
 	mu     sync.Mutex
 	queue  [][]byte
+	said   map[int]Sound // by utterance
 	heard  []Sound
 	filled []time.Time // the frames of the working sound
 	closes int
@@ -31,7 +33,7 @@ type Sound struct {
 
 // NewLine makes a line that has not connected yet.
 func NewLine(format audio.Format) *Line {
-	return &Line{format: format, signals: make(chan call.Signal, 64)}
+	return &Line{format: format, signals: make(chan call.Signal, 64), said: map[int]Sound{}}
 }
 
 // Format implements call.Leg.
@@ -50,6 +52,10 @@ func (l *Line) Read(frame []byte) {
 	}
 	copy(frame, l.queue[0])
 	l.queue = l.queue[1:]
+	for _, s := range stamps(l.format, frame) {
+		id, now := int(s.utterance), time.Now()
+		l.said[id] = Sound{Start: cmp.Or(l.said[id].Start, now.Add(-audio.FrameDuration)), End: now}
+	}
 }
 
 // Write implements call.Leg.
@@ -122,6 +128,13 @@ func (l *Line) Play(sound []byte) {
 	for size := l.format.FrameSize(); len(sound) >= size; sound = sound[size:] {
 		l.queue = append(l.queue, sound[:size])
 	}
+}
+
+// Speaking reports whether the far end has sound still to send.
+func (l *Line) Speaking() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue) > 0
 }
 
 // Heard is what the far end has been played.

@@ -183,6 +183,12 @@ func (r *Rig) describe() string {
 			}
 		}
 	}
+	for _, asked := range r.Asked() {
+		fmt.Fprintf(&b, "%8v asked %s (dropped: %v) on %.80q\n", asked.At.Sub(start), asked.Agent, asked.Dropped, Items(asked.Context))
+	}
+	for id, u := range r.utterances {
+		fmt.Fprintf(&b, "%8v said %q for %d frames\n", r.Line.said[id].Start.Sub(start), u.text, u.frames)
+	}
 	if _, panicked, ok := strings.Cut(r.Log(), `"panic"`); ok {
 		b.WriteString(strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(panicked))
 	}

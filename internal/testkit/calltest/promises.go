@@ -23,6 +23,9 @@ func (r *Rig) checkPromises() {
 	if closes := r.Line.Closes(); closes != 1 {
 		r.T.Errorf("the line was closed %d times", closes)
 	}
+	for _, asked := range r.Asked() {
+		r.checkToolData(asked.Agent, strings.Join(append(Items(asked.Context), asked.Instructions), "\n"))
+	}
 	for _, record := range r.Server.Records() {
 		if record.Configured {
 			r.checkSession(record)
@@ -109,17 +112,20 @@ func (r *Rig) checkSession(record scripted.Record) {
 		}
 	}
 	for _, event := range record.Events {
-		if event.Type == "input_audio_buffer.append" {
-			continue
-		}
-		if sent := string(event.JSON); strings.Count(sent, "tool-data-of-") != strings.Count(sent, ToolMark(agent)) {
-			r.T.Errorf("another agent's tool data reached %s: %s", agent, sent)
+		if event.Type != "input_audio_buffer.append" {
+			r.checkToolData(agent, string(event.JSON))
 		}
 	}
 }
 
+func (r *Rig) checkToolData(agent, sent string) {
+	if strings.Count(sent, "tool-data-of-") != strings.Count(sent, ToolMark(agent)) {
+		r.T.Errorf("another agent's tool data reached %s: %s", agent, sent)
+	}
+}
+
 // CheckResults checks that each tool call of the session that has the line has
-// had its one result. The call must be at rest.
+// had its one result. The call must be at rest, and on the rig's own server.
 func (r *Rig) CheckResults() {
 	r.T.Helper()
 	if len(r.Events("call.ended")) > 0 {

@@ -7,9 +7,9 @@ package calltest
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -23,8 +23,6 @@ import (
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/sim/tone"
-	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 	"github.com/callengine/callengine/llm/openai"
 )
@@ -89,7 +87,9 @@ type Rig struct {
 	mu         sync.Mutex
 	queued     map[string][]scripted.Reply
 	utterances []utterance
-	sessions   map[string][]int // by agent
+	asked      []Asked
+	sessions   map[string][]int    // by agent
+	drops      map[string][]func() // of the sessions on other servers, by agent
 }
 
 type utterance struct {
@@ -114,7 +114,7 @@ func Run(t *testing.T, config Config, test func(*Rig)) {
 		config.Format = cmp.Or(config.Format, audio.PCMU)
 		r := &Rig{
 			Store: &Store{}, T: t, Line: NewLine(config.Format), Network: memnet.New(), config: config,
-			queued: map[string][]scripted.Reply{}, sessions: map[string][]int{},
+			queued: map[string][]scripted.Reply{}, sessions: map[string][]int{}, drops: map[string][]func(){},
 		}
 		defer r.Network.Close()
 		r.Server = scripted.New(scripted.Options{
@@ -173,6 +173,19 @@ func (r *Rig) start(options call.Options) {
 	}
 }
 
+// MoreCalls starts others on the same engine, whose events are not kept. The test must hang them up.
+func (r *Rig) MoreCalls(count int) (lines []*Line) {
+	for i := range count {
+		line := NewLine(r.config.Format)
+		if _, err := r.Engine.Start(line, call.Request{ID: sideCall + strconv.Itoa(i)}); err != nil {
+			r.T.Fatal(err)
+		}
+		line.Signal(call.Connected)
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 func (r *Rig) stop() {
 	r.HangUp()
 	if err := r.Engine.Shutdown(context.Background()); err != nil {
@@ -184,132 +197,6 @@ func (r *Rig) stop() {
 	if r.T.Failed() {
 		r.T.Log(r.describe())
 	}
-}
-
-// Reply queues what an agent's model does next, whichever session is asked.
-func (r *Rig) Reply(agent string, replies ...scripted.Reply) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.queued[agent] = append(r.queued[agent], replies...)
-}
-
-// Script is the rig's scripted.Script. With nothing else to go by, an agent says
-// "<agent> answers <the caller's latest words>".
-func (r *Rig) Script(c scripted.Context) scripted.Reply {
-	if text, ok := quote.Recited(c.Instructions); ok {
-		return scripted.Do(scripted.Say(text, 2*time.Second))
-	}
-	agent := r.agentOf(c.Voice)
-	r.mu.Lock()
-	if queue := r.queued[agent]; len(queue) > 0 {
-		defer r.mu.Unlock()
-		r.queued[agent] = queue[1:]
-		reply := queue[0]
-		reply.Undo = func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.queued[agent] = append(queue[:1:1], r.queued[agent]...)
-		}
-		return reply
-	}
-	r.mu.Unlock()
-	if r.config.Script != nil {
-		if reply, ok := r.config.Script(agent, c); ok {
-			return reply
-		}
-	}
-	for _, item := range slices.Backward(c.Items) {
-		if item.Kind == scripted.User && !strings.Contains(item.Text, "\n") {
-			return scripted.Do(scripted.Say(agent+" answers "+strings.ToUpper(item.Text), AnswerLength))
-		}
-	}
-	return scripted.Do(scripted.Say(agent+" opens", AnswerLength))
-}
-
-// isRendering tells a session that says an edge's message from an agent's own.
-func isRendering(c scripted.Config) bool {
-	_, ok := quote.Recited(c.Instructions)
-	return ok
-}
-
-func (r *Rig) agentOf(voice string) string {
-	for _, agent := range r.config.Team.Agents {
-		if slices.Contains(slices.Collect(maps.Values(agent.Voices)), voice) {
-			return agent.Name
-		}
-	}
-	return ""
-}
-
-func (r *Rig) faults(c scripted.Context) scripted.Faults {
-	agent := r.agentOf(c.Voice)
-	r.mu.Lock()
-	fresh := !isRendering(c.Config) && !slices.Contains(r.sessions[agent], c.Session)
-	if fresh {
-		r.sessions[agent] = append(r.sessions[agent], c.Session)
-	}
-	count := len(r.sessions[agent])
-	r.mu.Unlock()
-	if !fresh || r.config.Faults == nil {
-		return scripted.Faults{}
-	}
-	return r.config.Faults(agent, count, c)
-}
-
-// Transcribe gives the words of the caller's sound. Those of an utterance with a
-// frame missing or doubled come as "<garbled …>".
-func (r *Rig) Transcribe(c scripted.Context, sound []byte) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var words []string
-	for found := stamps(c.Input, sound); len(found) > 0; {
-		id := found[0].utterance
-		u, n, whole := r.utterances[id], 0, true
-		for ; n < len(found) && found[n].utterance == id; n++ {
-			whole = whole && int(found[n].frame) == n
-		}
-		if found = found[n:]; whole && n == u.frames {
-			words = append(words, u.text)
-		} else {
-			words = append(words, "<garbled "+u.text+">")
-		}
-	}
-	if words != nil {
-		return strings.TrimSpace(strings.Join(words, " "))
-	}
-	// Resampling wipes the stamps, but not the tones.
-	for _, run := range tone.Runs(c.Input, sound) {
-		for id, u := range slices.Backward(r.utterances) {
-			if run.ID == callerTone(id) {
-				words = append(words, u.text)
-				break
-			}
-		}
-	}
-	return strings.Join(slices.Compact(words), " ")
-}
-
-func callerTone(utterance int) int { return tone.FirstFree + utterance%(tone.Max-tone.FirstFree) }
-
-// Speak has the caller start to say something, and returns at once.
-func (r *Rig) Speak(text string, length time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	id, format := len(r.utterances), r.config.Format
-	sound := tone.Make(format, callerTone(id), length)
-	u := utterance{text: text, frames: len(sound) / format.FrameSize()}
-	for i := range u.frames {
-		stamp{uint16(id), uint16(i)}.write(sound[i*format.FrameSize():])
-	}
-	r.utterances = append(r.utterances, u)
-	r.Line.Play(sound)
-}
-
-// Pause has the caller leave a gap before what they say next.
-func (r *Rig) Pause(length time.Duration) {
-	quiet := make([]byte, r.config.Format.Size(length))
-	r.config.Format.Silence(quiet)
-	r.Line.Play(quiet)
 }
 
 // Ask has the caller say something, and waits until the call is at rest.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,8 +37,16 @@ type Store struct {
 	hangs         bool
 }
 
+// sideCall starts the ID of a call that is not the one under test.
+const sideCall = "side-"
+
 // Open implements call.Store.
-func (s *Store) Open(string, []string) call.Journal { return s }
+func (s *Store) Open(id string, _ []string) call.Journal {
+	if strings.HasPrefix(id, sideCall) {
+		return &Store{}
+	}
+	return s
+}
 
 // Append implements call.Journal.
 func (s *Store) Append(event call.Event) {
