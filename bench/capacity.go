@@ -26,6 +26,7 @@ func (s *sheet) capacity(detector agents.Detector, ramps int) {
 		for i := range ramps {
 			name := fmt.Sprintf("%s, ramp %d", c.name, i+1)
 			best := s.ramp(name, o)
+			o.Calls = min(max(best.Calls, c.step), c.target) // for the next ramp
 			found := fmt.Sprint(best.Calls)
 			if best.Calls == o.RampTo {
 				found += " or more"

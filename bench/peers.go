@@ -114,7 +114,7 @@ func cpuRow(s *sheet) {
 		bridge.Peer = []string{s.flags.Bridge}
 		compare("30 "+codec.String()+" calls", "the bare bridge", o, bridge, 1.1)
 	}
-	o := load(peerCalls, 10, bench.None)
+	o := load(peerCalls, 11, bench.None) // two whole turns
 	compare("2 opus calls", "Pipecat", o, s.python(o, "pipecat_peer.py", "solo"), 0.2)
 	s.chart("CPU per call, agent speaking half the time", "% of a core", 2, bars...)
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 MODEL = "gpt-realtime-2.1"
 TRANSCRIBER = "gpt-transcribe"
 API_KEY = "scripted"  # the clients insist on one
+PAUSE_MS = 500  # the engine's default `turns.pause`
 SUMMARY_PROMPT = "What the caller wants, what has been done and what is open."
 
 

@@ -8,9 +8,10 @@ from livekit import rtc
 from livekit.agents import Agent, AgentSession, ChatContext, function_tool
 from livekit.agents.voice import io
 from livekit.plugins.openai.realtime import RealtimeModel
+from openai.types.realtime.realtime_audio_input_turn_detection import ServerVad
 
 import host
-from dialogue import API_KEY, DESK, MODEL, Role, other
+from dialogue import API_KEY, DESK, MODEL, PAUSE_MS, Role, other
 from line import RATE, Line, Playout
 
 TAIL_ITEMS = 4  # two turns
@@ -79,10 +80,17 @@ class BenchAgent(Agent):
 async def converse(line: Line, model_url: str) -> None:
     async with aiohttp.ClientSession() as http:
         models = {
-            role: RealtimeModel(model=MODEL, voice=role.voice, base_url=model_url, api_key=API_KEY, http_session=http)
+            role: RealtimeModel(
+                model=MODEL,
+                voice=role.voice,
+                turn_detection=ServerVad(type="server_vad", silence_duration_ms=PAUSE_MS, create_response=True),
+                base_url=model_url,
+                api_key=API_KEY,
+                http_session=http,
+            )
             for role in (DESK, other(DESK))
         }
-        # The model finds the turns, as it does for every other product here.
+        # The model finds the turns. Preemptive generation does not apply to a realtime model.
         session: AgentSession[None] = AgentSession(vad=None, turn_handling={"turn_detection": "realtime_llm"})
         session.input.audio, session.output.audio = Microphone(line), Speaker(line.playout)
         await line.connected.wait()

@@ -4,12 +4,12 @@ import asyncio
 from typing import Any
 
 from agents import RunContextWrapper, set_tracing_disabled
-from agents.realtime import RealtimeAgent, RealtimeRunner, RealtimeSession, realtime_handoff
+from agents.realtime import RealtimeAgent, RealtimeRunner, RealtimeSession, RealtimeSessionModelSettings, realtime_handoff
 from agents.realtime.model_inputs import RealtimeModelSendRawMessage
 from pydantic import BaseModel, Field
 
 import host
-from dialogue import API_KEY, BILLING, DESK, MODEL, SUMMARY_PROMPT, other
+from dialogue import API_KEY, BILLING, DESK, MODEL, PAUSE_MS, SUMMARY_PROMPT, other
 from line import Line
 
 
@@ -42,9 +42,12 @@ async def play(session: RealtimeSession, line: Line) -> None:
 
 
 async def converse(line: Line, model_url: str) -> None:
-    runner = RealtimeRunner(
-        front_desk(), config={"tracing_disabled": True, "model_settings": {"model_name": MODEL, "voice": DESK.voice}}
-    )
+    settings: RealtimeSessionModelSettings = {
+        "model_name": MODEL,
+        "voice": DESK.voice,
+        "turn_detection": {"type": "server_vad", "silence_duration_ms": PAUSE_MS, "interrupt_response": True},
+    }
+    runner = RealtimeRunner(front_desk(), config={"tracing_disabled": True, "model_settings": settings})
     await line.connected.wait()
     async with await runner.run(model_config={"url": f"{model_url}?model={MODEL}", "api_key": API_KEY}) as session:
         playing = asyncio.create_task(play(session, line))

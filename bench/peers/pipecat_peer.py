@@ -33,7 +33,7 @@ from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 from pipecat.workers.runner import WorkerRunner
 
 import host
-from dialogue import API_KEY, BILLING, DESK, MODEL, SUMMARY_PROMPT, TRANSCRIBER, Role, other
+from dialogue import API_KEY, BILLING, DESK, MODEL, PAUSE_MS, SUMMARY_PROMPT, TRANSCRIBER, Role, other
 
 RATE = 24000
 TAIL_MESSAGES = 4  # two turns
@@ -49,7 +49,10 @@ def service(role: Role, model_url: str) -> OpenAIRealtimeLLMService:
         required=["summary"],
     )
     audio = events.AudioConfiguration(
-        input=events.AudioInput(transcription=events.InputAudioTranscription(model=TRANSCRIBER)),
+        input=events.AudioInput(
+            transcription=events.InputAudioTranscription(model=TRANSCRIBER),
+            turn_detection=events.TurnDetection(silence_duration_ms=PAUSE_MS),
+        ),
         output=events.AudioOutput(voice=role.voice),
     )
     settings = OpenAIRealtimeLLMService.Settings(

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -116,6 +117,7 @@ func runEngine() error {
 	if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // or calls would reuse what loading the voice model left, and seem to take less
 	ready := notice{Address: strings.TrimPrefix(node.URL(), "http://")}
 	if config.SIP {
 		ready.SIP = node.SIPAddr().String()
