@@ -16,6 +16,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/command/client"
+	"github.com/callengine/callengine/internal/command/teamtest"
 	"github.com/callengine/callengine/internal/node/server"
 	"github.com/callengine/callengine/internal/sim/caller"
 	"github.com/callengine/callengine/internal/sim/example"
@@ -29,6 +30,7 @@ type callCommand struct {
 	Server string `placeholder:"URL" help:"The server to call (default: an engine of the command's own)."`
 	APIKey string `placeholder:"KEY" help:"That server's API key."`
 	Team   string `placeholder:"FILE" help:"The team of the command's own engine (default: the built-in example)."`
+	Script string `placeholder:"FILE" help:"A conversation file that scripted models follow in place of the team's. Its caller's lines are the default turns."`
 
 	VoiceModel string `placeholder:"FILE" help:"A copy of silero_vad.onnx, which tells speech from noise, or none (default: fetched once, if the team needs it)."`
 
@@ -66,7 +68,19 @@ func (c callCommand) Run(commandLine *kong.Context, log zerolog.Logger) error {
 		return fmt.Errorf("--record: %w", err)
 	}
 	if c.Server == "" {
-		own, err := startOwnEngine(ctx, c.Team, c.VoiceModel, log)
+		config, err := c.ownConfig(log)
+		if err != nil {
+			return err
+		}
+		if c.Script != "" {
+			script, err := followScript(c.Script, config.Team, &config)
+			if err != nil {
+				return err
+			}
+			defer script.Close()
+			turns = c.takePart(script, turns)
+		}
+		own, err := server.Start(ctx, config)
 		if err != nil {
 			return err
 		}
@@ -76,21 +90,35 @@ func (c callCommand) Run(commandLine *kong.Context, log zerolog.Logger) error {
 			_ = own.Shutdown(ctx) // its Redis ends with it, so there is nothing to lose
 		}()
 		c.Server = own.URL()
+	} else if c.Script != "" {
+		return errors.New("--script is for the command's own engine: give it to the server instead, or leave --server out")
 	} else if c.Team != "" {
 		log.Warn().Msg("--team is not used, since the server has a team of its own")
 	}
 	return c.place(ctx, turns)
 }
 
-func startOwnEngine(ctx context.Context, teamFile, voiceModel string, log zerolog.Logger) (*server.Server, error) {
-	team, err := loadTeam(teamFile, log)
-	if err != nil {
-		return nil, err
+// takePart starts the call as the script does, and types its lines, unless flags say otherwise.
+func (c *callCommand) takePart(script *teamtest.Script, turns []turn) []turn {
+	if c.Agent = cmp.Or(c.Agent, script.Request().Agent); c.Userdata.values == nil {
+		c.Userdata.values = script.Request().Userdata
 	}
+	if len(c.Say)+len(c.Play) > 0 {
+		return turns
+	}
+	turns = nil
+	for _, line := range script.Lines() {
+		turns = append(turns, turn{text: line})
+	}
+	return turns
+}
+
+func (c callCommand) ownConfig(log zerolog.Logger) (server.Config, error) {
+	team, err := loadTeam(c.Team, log)
 	if log.GetLevel() > zerolog.DebugLevel {
 		log = log.Level(zerolog.ErrorLevel) // the conversation tells the rest
 	}
-	return server.Start(ctx, server.Config{Team: team, VoiceModel: cmp.Or(voiceModel, voicemodel.Fetch), Log: log, Version: version()})
+	return server.Config{Team: team, VoiceModel: cmp.Or(c.VoiceModel, voicemodel.Fetch), Log: log, Version: version()}, err
 }
 
 func (c callCommand) place(ctx context.Context, turns []turn) error {
@@ -139,7 +167,7 @@ func (c callCommand) turns(commandLine *kong.Context) ([]turn, error) {
 		byFlag["say"] = append(byFlag["say"], turn{text: text})
 	}
 	for _, path := range c.Play {
-		speech, err := readSpeech(path)
+		speech, err := teamtest.ReadSpeech(path, callFormat)
 		if err != nil {
 			return nil, fmt.Errorf("--play: %w", err)
 		}
@@ -164,20 +192,4 @@ func exampleTurns() (turns []turn) {
 		turns = append(turns, turn{speech: line.Audio(callFormat)})
 	}
 	return turns
-}
-
-func readSpeech(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	speech, err := audio.ReadWAV(file, callFormat)
-	if err == nil && len(speech) == 0 {
-		err = errors.New("it holds no sound")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return speech, nil
 }

@@ -29,7 +29,8 @@ type cli struct {
 	Events   eventsCommand   `cmd:"" help:"Print or follow the events of calls."`
 	Bench    benchCommand    `cmd:"" help:"Measure handoffs and the cost of calls, under load."`
 	Explain  explainCommand  `cmd:"" help:"Say what went wrong in the handoffs of a call."`
-	Test     testCommand     `cmd:"" help:"Run scripted conversations against a team."`
+	Test     testCommand     `cmd:"" help:"Run conversations against a team, on scripted models or real ones."`
+	Replay   replayCommand   `cmd:"" help:"Give stored calls to a changed team, and say what differs."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 
 	BenchChild benchChildCommand `cmd:"" hidden:""`

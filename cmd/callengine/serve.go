@@ -23,6 +23,7 @@ import (
 
 type serveCommand struct {
 	Team       string   `placeholder:"FILE" help:"The team file (default: the built-in example)."`
+	Script     string   `placeholder:"FILE" help:"A conversation file that scripted models follow in place of the team's, so that no key is needed."`
 	Listen     string   `default:"127.0.0.1:8080" help:"The address of the API and the console. Off loopback it needs --api-key."`
 	RTCListen  string   `name:"rtc-listen" placeholder:"HOST:PORT" help:"The UDP address of all WebRTC audio (default: --listen's port on every interface)."`
 	RTCTCP     string   `name:"rtc-tcp-listen" placeholder:"HOST:PORT" help:"A TCP address for callers whose UDP is blocked."`
@@ -89,14 +90,22 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 	if _, port, err := net.SplitHostPort(c.Listen); err == nil && c.RTCListen == "" {
 		c.RTCListen = ":" + port // not every browser pairs with a loopback candidate
 	}
-	running, err := server.Start(context.Background(), server.Config{
+	config := server.Config{
 		Team: team, Listen: c.Listen, RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCP, PublicIP: c.PublicIP, SIP: c.SIP.config(),
 		ICEServers: c.ICEServers, Redis: c.Redis, Retention: c.Retention, Record: c.Record, APIKey: c.APIKey, AllowOrigins: c.AllowOrigin,
 		MaxCalls: c.MaxCalls, MaxDuration: c.MaxDuration, IdleTimeout: c.IdleTimeout,
 		VoiceModel:      cmp.Or(c.VoiceModel, voicemodel.Fetch),
 		TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,
 		HideValues: !c.TraceValues, Pprof: c.Pprof, Log: log, Version: version(),
-	})
+	}
+	if c.Script != "" {
+		script, err := followScript(c.Script, team, &config)
+		if err != nil {
+			return err
+		}
+		defer script.Close()
+	}
+	running, err := server.Start(context.Background(), config)
 	if err != nil {
 		return err
 	}
@@ -110,6 +119,9 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 }
 
 func (c serveCommand) reload(running *server.Server, log zerolog.Logger) error {
+	if c.Script != "" {
+		return errors.New("a script is read once, with its team; start the server again")
+	}
 	if c.Team == "" {
 		return errors.New("the built-in example has no file; start the server with --team")
 	}

@@ -2,11 +2,12 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
+	"github.com/callengine/callengine/internal/command/live"
 	"github.com/callengine/callengine/internal/command/teamtest"
 	"github.com/callengine/callengine/internal/text/plural"
 )
@@ -17,6 +18,25 @@ type testCommand struct {
 	JUnit    string   `name:"junit" placeholder:"FILE" help:"Also write the results as JUnit XML."`
 	FromCall string   `placeholder:"ID" help:"Print a conversation file that replays this call of the server's."`
 	Remote   remote   `embed:""`
+
+	Live       bool    `help:"Use the team's real models, at your cost."`
+	Repeat     int     `default:"1" help:"With --live, run each test so many times."`
+	MinPass    float64 `default:"1" help:"With --live, the share of a test's runs that must pass, such as 0.9."`
+	Speak      bool    `help:"With --live, have the team's speech model say the caller's lines."`
+	VoiceModel string  `placeholder:"FILE" help:"A copy of silero_vad.onnx, or none, for spoken lines (default: fetched once, if the team needs it)."`
+}
+
+// Validate is called by the flag parser.
+func (c testCommand) Validate() error {
+	switch {
+	case c.Repeat < 1:
+		return errors.New("--repeat must be at least 1")
+	case !(c.MinPass > 0 && c.MinPass <= 1):
+		return errors.New("--min-pass is a share above 0 and up to 1, such as 0.9")
+	case !c.Live && (c.Repeat != 1 || c.MinPass != 1 || c.Speak):
+		return errors.New("--repeat, --min-pass and --speak go with --live: a scripted model does the same every time")
+	}
+	return nil
 }
 
 func (c testCommand) Run() error {
@@ -28,57 +48,103 @@ func (c testCommand) Run() error {
 	case len(c.Files) == 0:
 		return errors.New("name the conversation files to run, or a call with --from-call")
 	}
+	if err := checkReportFile("--junit", c.JUnit); err != nil {
+		return err
+	}
+	ctx, meter := context.Background(), &live.Meter{}
+	if c.Live {
+		var stop func()
+		ctx, stop = interruptible()
+		defer stop()
+	}
 	var reports []teamtest.FileReport
-	var passed, failed, unread int
+	var count tally
 	for _, file := range c.Files {
 		tests, err := teamtest.Load(file, c.Team)
 		report := teamtest.FileReport{File: file, Err: err}
 		if err != nil {
-			unread++
+			count.unread++
 			fmt.Fprintln(os.Stderr, safeLines(err.Error()))
 		}
 		for _, test := range tests {
-			result := test.Run()
-			if report.Results = append(report.Results, result); len(result.Failures) == 0 {
-				passed++
+			var result teamtest.Result
+			if c.Live {
+				result, err = c.runLive(ctx, test, meter)
 			} else {
-				failed++
+				result = test.Run()
+				err = printResult(result, "")
 			}
-			if err := printResult(result); err != nil {
+			if err != nil {
 				return err
 			}
+			report.Results = append(report.Results, result)
+			count.add(result)
 		}
 		reports = append(reports, report)
 	}
 	if err := c.writeJUnit(reports); err != nil {
 		return err
 	}
-	switch {
-	case unread > 0:
-		return fmt.Errorf("%s did not load; of the other tests %d passed and %d failed", plural.Count(unread, "file"), passed, failed)
-	case failed > 0:
-		return fmt.Errorf("%d of %s failed", failed, plural.Count(passed+failed, "test"))
+	if !c.Live {
+		return count.conclude("on scripted models")
 	}
-	_, err := fmt.Printf("%s passed, on scripted models\n", plural.Count(passed, "test"))
+	tokens, estimated := meter.Used()
+	if estimated {
+		fmt.Print("about ")
+	}
+	fmt.Println(plural.Count(tokens, "token"), "used")
+	return count.conclude("on the team's own models")
+}
+
+type tally struct{ passed, failed, unread, skippedTests, skippedSteps int }
+
+func (t *tally) add(r teamtest.Result) {
+	switch t.skippedSteps += r.Skipped; {
+	case len(r.Failures) > 0:
+		t.failed++
+	case r.Unchecked != "":
+		t.skippedTests++
+	default:
+		t.passed++
+	}
+}
+
+func (t *tally) conclude(where string) error {
+	var skipped string
+	if t.skippedTests > 0 {
+		skipped = "; " + plural.Count(t.skippedTests, "test") + " skipped"
+	}
+	if t.skippedSteps > 0 {
+		skipped += "; " + plural.Count(t.skippedSteps, "step") + " skipped, for want of --live"
+	}
+	switch {
+	case t.unread > 0:
+		return fmt.Errorf("%s did not load; of the other tests %d passed and %d failed%s", plural.Count(t.unread, "file"), t.passed, t.failed, skipped)
+	case t.failed > 0:
+		return fmt.Errorf("%d of %s failed%s", t.failed, plural.Count(t.passed+t.failed, "test"), skipped)
+	}
+	_, err := fmt.Printf("%s passed, %s%s\n", plural.Count(t.passed, "test"), where, skipped)
 	return err
 }
 
-func printResult(r teamtest.Result) error {
+// printResult takes what to say before the time.
+func printResult(r teamtest.Result, note string) error {
 	verdict := "ok  "
 	if len(r.Failures) > 0 {
 		verdict = "FAIL"
+	} else if r.Unchecked != "" {
+		verdict, note = "skip", r.Unchecked+"; "
 	}
-	heading := fmt.Sprintf("%s  %s: %s (%d ms)", verdict, r.Test.File, r.Test.Name, r.Elapsed.Milliseconds())
-	return errors.Join(printLines("", []string{heading}), printLines("      ", r.Lines()))
+	if r.Skipped > 0 {
+		note += plural.Count(r.Skipped, "step") + " skipped; "
+	}
+	heading := fmt.Sprintf("%s  %s: %s (%s%d ms)", verdict, r.Test.File, r.Test.Name, note, r.Elapsed.Milliseconds())
+	return errors.Join(printLines("", []string{heading}), printLines("      ", r.Verdicts), printLines("      ", r.Lines()))
 }
 
 func (c testCommand) writeJUnit(reports []teamtest.FileReport) error {
 	if c.JUnit == "" {
 		return nil
-	}
-	// `--junit *.test.yaml` would otherwise write over the first test.
-	if name := strings.ToLower(c.JUnit); strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml") {
-		return fmt.Errorf("--junit writes XML, and will not write it to %s", c.JUnit)
 	}
 	var report bytes.Buffer
 	if err := teamtest.WriteJUnit(&report, reports); err != nil {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,6 +59,28 @@ func (c *Client) URL() string { return c.base }
 func (c *Client) Call(ctx context.Context, sessionID string) (record store.Record, err error) {
 	err = c.do(ctx, http.MethodGet, callPath(sessionID), nil, &record)
 	return record, err
+}
+
+// EndedCalls lists up to limit calls that started since a time, newest first.
+func (c *Client) EndedCalls(ctx context.Context, since time.Time, limit int) (calls []store.Summary, err error) {
+	const longestPage = 1000
+	query := url.Values{"status": {store.StatusEnded}, "limit": {strconv.Itoa(min(limit, longestPage))}}
+	for {
+		var page api.CallPage
+		if err := c.do(ctx, http.MethodGet, "/v1/calls?"+query.Encode(), nil, &page); err != nil {
+			return nil, err
+		}
+		for _, call := range page.Calls {
+			if call.StartedAt.Before(since) || len(calls) == limit {
+				return calls, nil
+			}
+			calls = append(calls, call)
+		}
+		if page.Next == nil || len(calls) == limit {
+			return calls, nil
+		}
+		query.Set("cursor", *page.Next)
+	}
 }
 
 // Team describes the team that new calls get.

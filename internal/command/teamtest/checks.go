@@ -79,16 +79,28 @@ type knowledgeCheck struct {
 }
 
 func (c knowledgeCheck) verify(e *evidence) {
+	if e.live != nil {
+		if view, found := e.watch.Latest(c.agent); found {
+			c.verifyOn(recordOf(view), view.Earlier, e.failures)
+		} else {
+			c.failForNoSession(e)
+		}
+		return
+	}
 	for _, record := range slices.Backward(e.server.Records()) {
 		if record.Configured && e.models.agentOf(record.Config) == c.agent {
-			c.verifyOn(record, e.failures)
+			c.verifyOn(record, sentTo(record), e.failures)
 			return
 		}
 	}
+	c.failForNoSession(e)
+}
+
+func (c knowledgeCheck) failForNoSession(e *evidence) {
 	e.failures.add(c.line, nil, "%s has had no session yet, so there is nothing to look in", c.agent.Name)
 }
 
-func (c knowledgeCheck) verifyOn(record scripted.Record, f *failures) {
+func (c knowledgeCheck) verifyOn(record scripted.Record, earlier []string, f *failures) {
 	given := []string{"instructions: " + record.Instructions}
 	for _, tool := range record.Tools {
 		given = append(given, fmt.Sprintf("tool: %s: %s %s", tool.Name, tool.Description, template.Format(tool.Parameters)))
@@ -109,16 +121,21 @@ func (c knowledgeCheck) verifyOn(record scripted.Record, f *failures) {
 		return
 	}
 	// What was sent and then taken back has crossed all the same.
-	for _, event := range record.Events {
-		if event.Type == "session.update" || event.Type == "conversation.item.create" || event.Type == "response.create" {
-			for _, text := range proseOf(decode[any](event.JSON)) {
-				given = append(given, "sent earlier: "+text)
-			}
-		}
+	for _, text := range earlier {
+		given = append(given, "sent earlier: "+text)
 	}
 	if at := slices.IndexFunc(given, holds); at >= 0 {
 		f.add(c.line, clipAll(given[at:at+1]), "%s knows %q, and must not", c.agent.Name, c.text)
 	}
+}
+
+func sentTo(record scripted.Record) (texts []string) {
+	for _, event := range record.Events {
+		if event.Type == "session.update" || event.Type == "conversation.item.create" || event.Type == "response.create" {
+			texts = append(texts, proseOf(decode[any](event.JSON))...)
+		}
+	}
+	return texts
 }
 
 // proseOf is the texts of a client event that a model reads.

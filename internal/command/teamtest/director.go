@@ -1,8 +1,6 @@
 package teamtest
 
 import (
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,13 +13,9 @@ import (
 // filler is what a model says when it must reply and the file gives it nothing.
 const filler = "(unscripted)"
 
-const voicePrefix = "agent-"
-
-func voiceOf(index int) string { return voicePrefix + strconv.Itoa(index) }
-
 // director plays every model's part, from the replies of the current turn.
 type director struct {
-	team     *agents.Team
+	team     *Team
 	pulse    *pulse
 	failures *failures
 
@@ -55,11 +49,11 @@ func (d *director) transcribe(c scripted.Context, _ []byte) string {
 
 // agentOf is nil for a session that serves no agent, such as one that renders an edge's message.
 func (d *director) agentOf(c scripted.Config) *agents.Agent {
-	index, err := strconv.Atoi(strings.TrimPrefix(c.Voice, voicePrefix))
-	if _, recites := quote.Recited(c.Instructions); err != nil || recites {
+	if _, recites := quote.Recited(c.Instructions); recites {
 		return nil
 	}
-	return d.team.Agents[index]
+	agent, _ := d.team.whose("", c.Voice)
+	return agent
 }
 
 func (d *director) reply(c scripted.Context) scripted.Reply {

@@ -17,6 +17,7 @@ type draft struct {
 	latest  *draftStep   // the latest reply of this turn
 	before  *draftStep   // the one before it
 	expects []*draftStep // wait for the end of the turn
+	turn    int          // counts the inputs
 }
 
 // draftStep is a reply if it has an agent, and otherwise one key with its value.
@@ -37,6 +38,7 @@ func (d *draft) endTurn() {
 
 func (d *draft) input(key string, value any) {
 	d.endTurn()
+	d.turn++
 	d.add(key, value)
 }
 
@@ -83,9 +85,9 @@ func (d *draft) foldFarewell(agent string) {
 	d.latest = nil
 }
 
-func (d *draft) writeTo(out *strings.Builder) {
-	d.endTurn()
-	for _, step := range d.steps {
+func writeSteps(out *strings.Builder, steps []*draftStep) {
+	out.WriteString("steps:\n")
+	for _, step := range steps {
 		var lines []string
 		if step.agent != "" {
 			lines = append(lines, "agent: "+flow(step.agent))

@@ -16,8 +16,8 @@ var environment sync.Mutex
 
 // lendEnvironment sets each variable that the team reads to the test's value or
 // to a stand-in, until restore. A real one could be a key, and a failure may print it.
-func (t *Test) lendEnvironment() (restore func()) {
-	requests, names := requestsOf(t.team), map[string]bool{}
+func (t *Team) lendEnvironment(values map[string]string) (restore func()) {
+	requests, names := requestsOf(t.Team), map[string]bool{}
 	for _, request := range requests {
 		for _, name := range variablesOf(request.Refs()) {
 			names[name] = true
@@ -37,9 +37,9 @@ func (t *Test) lendEnvironment() (restore func()) {
 	for _, request := range requests {
 		t.completeURL(request)
 	}
-	for name := range t.env {
+	for name := range values {
 		if names[name] {
-			_ = os.Setenv(name, t.env[name])
+			_ = os.Setenv(name, values[name])
 		}
 	}
 	return func() {
@@ -55,9 +55,9 @@ func (t *Test) lendEnvironment() (restore func()) {
 }
 
 // completeURL looks for a stand-in with which a request's address is valid.
-func (t *Test) completeURL(request *template.Request) {
+func (t *Team) completeURL(request *template.Request) {
 	valid := func() bool {
-		_, err := (&template.Request{Method: request.Method, URL: request.URL}).Build(&template.Scope{Vars: t.team.Vars})
+		_, err := (&template.Request{Method: request.Method, URL: request.URL}).Build(&template.Scope{Vars: t.Vars})
 		return err == nil
 	}
 	for _, name := range variablesOf(request.URL.Refs()) {
@@ -80,19 +80,11 @@ func variablesOf(refs []template.Ref) []string {
 	return names
 }
 
-func requestsOf(team *agents.Team) []*template.Request {
-	operations := slices.Clone(team.OnFailure)
-	for _, agent := range team.Agents {
-		operations = append(operations, agent.OnEnter...)
-		for _, tool := range agent.Tools {
-			operations = append(operations, tool.Operations...)
-		}
-	}
-	var requests []*template.Request
-	for _, operation := range operations {
+func requestsOf(team *agents.Team) (requests []*template.Request) {
+	eachOperation(team, func(_ string, operation agents.Operation) {
 		if operation.HTTP != nil {
 			requests = append(requests, operation.HTTP)
 		}
-	}
+	})
 	return requests
 }

@@ -8,19 +8,21 @@ import (
 	"github.com/callengine/callengine/internal/sim/tone"
 )
 
-// line is the caller's leg. The caller's speech is a tone.
+// line is the caller's leg. The caller's speech is a tone, unless it is a recording.
 type line struct {
-	pulse   *pulse
-	people  *people
-	signals chan call.Signal
-	toSay   atomic.Int64 // frames
+	format    audio.Format
+	recording atomic.Pointer[[]byte] // what is left of it
+	pulse     *pulse
+	people    *people
+	signals   chan call.Signal
+	toSay     atomic.Int64 // frames
 }
 
-func newLine(p *pulse, others *people) *line {
-	return &line{pulse: p, people: others, signals: make(chan call.Signal)}
+func newLine(format audio.Format, p *pulse, others *people) *line {
+	return &line{format: format, pulse: p, people: others, signals: make(chan call.Signal)}
 }
 
-func (l *line) Format() audio.Format        { return audio.PCMU }
+func (l *line) Format() audio.Format        { return l.format }
 func (l *line) Signals() <-chan call.Signal { return l.signals }
 func (l *line) Close()                      {}
 
@@ -31,6 +33,10 @@ func (l *line) Read(frame []byte) {
 		l.pulse.beat(lull)
 	}
 	copy(frame, tone.Frame(l.Format(), id))
+	if sound := l.recording.Load(); sound != nil && len(*sound) > 0 {
+		l.recording.CompareAndSwap(sound, new((*sound)[copy(frame, *sound):]))
+		l.pulse.beat(lull)
+	}
 }
 
 func (l *line) Write(frame []byte) {

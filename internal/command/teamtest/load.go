@@ -23,6 +23,10 @@ const (
 // Load reads the tests of a file, one for each YAML document. A test that names
 // no team gets the given file, or if that is empty the team.yaml beside it.
 func Load(path, team string) ([]*Test, error) {
+	return load(path, &loader{teams: map[string]*Team{}, fallback: cmp.Or(team, filepath.Join(filepath.Dir(path), defaultTeam))})
+}
+
+func load(path string, l *loader) ([]*Test, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -35,7 +39,11 @@ func Load(path, team string) ([]*Test, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than 8 MiB; split it", path)
 	}
-	l := loader{reader: &reader{file: path}, teams: map[string]*agents.Team{}, fallback: cmp.Or(team, filepath.Join(filepath.Dir(path), defaultTeam))}
+	return l.read(path, data)
+}
+
+func (l *loader) read(path string, data []byte) ([]*Test, error) {
+	l.reader = &reader{file: path}
 	documents, ok := yamlfile.Read(data, func(at *node, _ yamlfile.Fault, message string) { l.fail(at, "%s", message) })
 	if !ok {
 		return nil, errors.Join(l.problems...)
@@ -56,8 +64,9 @@ func Load(path, team string) ([]*Test, error) {
 type loader struct {
 	*reader
 	fallback string
-	teams    map[string]*agents.Team // by path; nil for one that did not load
-	test     *Test                   // being read
+	teams    map[string]*Team // by path; nil for one that did not load
+	given    *Team            // if set, the team of every test, which then need not expect anything
+	test     *Test            // being read
 }
 
 func (l *loader) readTest(document *node) *Test {
@@ -94,13 +103,16 @@ func (l *loader) readTest(document *node) *Test {
 	for _, step := range items(keys["steps"]) {
 		l.readStep(step)
 	}
-	if len(l.problems) == before && len(t.never) == 0 && !slices.ContainsFunc(t.turns, func(t *turn) bool { return len(t.checks) > 0 }) {
+	if l.given == nil && len(l.problems) == before && len(t.never) == 0 && !slices.ContainsFunc(t.turns, func(t *turn) bool { return len(t.checks) > 0 }) {
 		l.fail(document, "this test expects nothing, so it could not fail; add a step such as `expect: agent.handoff`")
 	}
 	return t
 }
 
-func (l *loader) loadTeam(name, document *node) *agents.Team {
+func (l *loader) loadTeam(name, document *node) *Team {
+	if l.given != nil {
+		return l.given
+	}
 	path := l.fallback
 	if name != nil {
 		if path = l.text(name); !filepath.IsAbs(path) {
@@ -111,17 +123,10 @@ func (l *loader) loadTeam(name, document *node) *agents.Team {
 	if tried {
 		return team
 	}
-	team, err := agents.Load(path)
-	if err != nil {
+	if loaded, err := agents.Load(path); err != nil {
 		l.fail(cmp.Or(name, document), "the team does not load (name it with `team` or --team):\n%v", err)
 	} else {
-		// A session does not say whose it is, but each has its agent's voice.
-		for i, agent := range team.Agents {
-			agent.Voices = map[string]string{}
-			for _, model := range team.Models {
-				agent.Voices[model.Name] = voiceOf(i)
-			}
-		}
+		team = Adopt(loaded)
 	}
 	l.teams[path] = team
 	return team

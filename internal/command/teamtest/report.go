@@ -1,10 +1,15 @@
 package teamtest
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/llm"
 )
 
 // Lines describe a result's failures. Each must be made safe for a terminal.
@@ -14,6 +19,31 @@ func (r Result) Lines() []string {
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", r.Test.File, f.Line, f.Message))
 		for _, line := range f.Detail {
 			lines = append(lines, strings.TrimRight("  "+line, " "))
+		}
+	}
+	return lines
+}
+
+// Transcript is what was said and done on the call, in order.
+func (r Result) Transcript() []string {
+	var lines []string
+	facts, _ := readFacts(r.Events) // the engine has just written them
+	for _, f := range facts {
+		switch p := f.payload.(type) {
+		case *event.Message:
+			speaker := p.Agent
+			if p.Role == llm.Caller {
+				speaker = "Caller"
+			}
+			lines = append(lines, speaker+": "+cmp.Or(p.Text, "(no text)"))
+		case *event.ToolCalled:
+			lines = append(lines, fmt.Sprintf("[%s calls %s %s: %s]", p.Agent, p.Name, template.Format(map[string]any(p.Arguments)), p.Status))
+		case *event.AgentHandoff:
+			lines = append(lines, fmt.Sprintf("[%s hands the call to %s]", p.FromAgentName, p.ToName))
+		case *event.AgentHandoffFailed:
+			lines = append(lines, fmt.Sprintf("[the handoff to %s fails: %s]", p.ToName, p.Reason))
+		case *event.ModelError:
+			lines = append(lines, fmt.Sprintf("[the model of %s fails: %s]", p.Agent, p.Reason))
 		}
 	}
 	return lines
@@ -46,6 +76,7 @@ type junitCase struct {
 	Time    string        `xml:"time,attr,omitempty"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
 }
 
 type junitProblem struct {
@@ -73,6 +104,8 @@ func WriteJUnit(w io.Writer, reports []FileReport) error {
 			if len(r.Failures) > 0 {
 				suite.Failures++
 				c.Failure = &junitProblem{r.Failures[0].Message, strings.Join(r.Lines(), "\n")}
+			} else if r.Unchecked != "" {
+				c.Skipped = &junitProblem{Message: r.Unchecked}
 			}
 			suite.Cases = append(suite.Cases, c)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/command/live"
 	"github.com/callengine/callengine/internal/model/a2a"
 	"github.com/callengine/callengine/internal/sim/memnet"
 	"github.com/callengine/callengine/internal/sim/scripted"
@@ -51,6 +52,14 @@ type run struct {
 	people   *people
 	pulse    *pulse
 	failures *failures
+
+	ctx   context.Context
+	live  *Live       // nil on scripted models
+	watch *live.Watch // nil if nothing reads it
+	// afterTurn, if set, takes the place of a turn's checks. It says whether to go on.
+	afterTurn        func(index int, events []call.Event) bool
+	verdicts         []string
+	skipped, checked int
 }
 
 // pulse is the time until which the call counts as busy.
@@ -83,61 +92,85 @@ func (f *failures) all() []Failure {
 	return slices.Clone(f.list)
 }
 
-// Run plays the test. It stops after the first turn that fails.
-func (t *Test) Run() Result {
-	defer t.lendEnvironment()()
-	started, r := time.Now(), &run{test: t, pulse: &pulse{}, failures: &failures{}}
+func (t *Test) newRun(ctx context.Context) *run {
+	r := &run{ctx: ctx, test: t, pulse: &pulse{}, failures: &failures{}}
 	r.journal = newJournal(r.pulse)
+	r.people = &people{pulse: r.pulse, failures: r.failures}
+	r.models = &director{team: t.team, pulse: r.pulse, failures: r.failures}
+	r.webhooks = &switchboard{pulse: r.pulse, failures: r.failures}
+	return r
+}
+
+func (r *run) result(started time.Time) Result {
+	result := Result{
+		Test: r.test, Failures: r.failures.all(), Events: r.journal.since(0), Elapsed: time.Since(started), Verdicts: r.verdicts, Skipped: r.skipped,
+	}
+	if r.checked == 0 && len(result.Failures) == 0 {
+		result.Unchecked = "all its checks need --live"
+	}
+	return result
+}
+
+// Run plays the test on scripted models. It stops after the first turn that fails.
+func (t *Test) Run() Result {
+	defer t.team.lendEnvironment(t.env)()
+	started, r := time.Now(), t.newRun(context.Background())
+	r.playScripted(func(_ string, model llm.Model) llm.Model { return a2a.StandIn{Model: model} })
+	return r.result(started)
+}
+
+// playScripted takes what makes each of the team's models out of the scripted one.
+func (r *run) playScripted(standIn func(name string, model llm.Model) llm.Model) {
 	// In a bubble, time moves only when every goroutine waits. So a timeout costs
 	// nothing, and a loaded machine cannot change what happens. A zero T is the
 	// standard library's only way into one from outside `go test`.
 	synctest.Test(new(testing.T), func(*testing.T) {
-		if err := r.play(); err != nil {
-			r.failures.add(t.Line, nil, "the call did not start: %v", err)
+		time.Sleep(time.Until(r.test.now))
+		r.server = scripted.New(scripted.Options{
+			Script: r.models.reply, Transcribe: r.models.transcribe, Profile: scripted.Profile{VADSilence: turnSilence}, AnyVoice: true, Record: true,
+		})
+		model, stop := connect(r.server)
+		defer time.Sleep(time.Minute) // for goroutines that are waiting to give up
+		defer stop()
+
+		// A file says where each turn ends, and its caller never interrupts.
+		team := *r.test.team.Team
+		team.Detector = agents.DetectProvider
+		options := call.Options{Team: &team, Models: map[string]llm.Model{}}
+		for _, m := range team.Models {
+			options.Models[m.Name] = standIn(m.Name, model)
 		}
+		r.play(audio.PCMU, options)
 	})
-	return Result{Test: t, Failures: r.failures.all(), Events: r.journal.since(0), Elapsed: time.Since(started)}
 }
 
-func (r *run) play() error {
-	t := r.test
-	time.Sleep(time.Until(t.now))
-	r.people = &people{pulse: r.pulse, failures: r.failures}
-	r.line = newLine(r.pulse, r.people)
-	r.models = &director{team: t.team, pulse: r.pulse, failures: r.failures}
-	r.webhooks = &switchboard{pulse: r.pulse, failures: r.failures}
-	r.server = scripted.New(scripted.Options{
-		Script: r.models.reply, Transcribe: r.models.transcribe, Profile: scripted.Profile{VADSilence: turnSilence}, AnyVoice: true, Record: true,
-	})
+// connect reaches a server within the process. stop ends the server too.
+func connect(server *scripted.Server) (_ llm.Model, stop func()) {
 	network := memnet.New()
-	network.Serve(modelHost, r.server)
+	network.Serve(modelHost, server)
 	model := openai.New(openai.Config{URL: "ws://" + modelHost, HTTPClient: network.Client(), Warm: -1})
-	defer func() {
+	return model, func() {
 		model.Close()
-		r.server.Close()
+		server.Close()
 		network.Close()
-		time.Sleep(time.Minute) // for goroutines that are waiting to give up
-	}()
-
-	models := map[string]llm.Model{}
-	for _, m := range t.team.Models {
-		models[m.Name] = a2a.StandIn{Model: model}
 	}
-	// A file says where each turn ends, and its caller never interrupts.
-	team := *t.team
-	team.Detector = agents.DetectProvider
-	engine, err := call.NewEngine(call.Options{
-		Team: &team, Models: models, Store: r.journal, Log: zerolog.Nop(),
-		HTTPClient: &http.Client{Transport: r.webhooks}, HideValues: t.hideValues, OnlyNamedPrompts: true, Dialer: r.people,
-	})
+}
+
+// play gives the engine a store, webhooks and people that are all the run's own.
+func (r *run) play(format audio.Format, options call.Options) {
+	t := r.test
+	r.line = newLine(format, r.pulse, r.people)
+	options.Store, options.HTTPClient, options.Dialer = r.journal, &http.Client{Transport: r.webhooks}, r.people
+	options.Log, options.HideValues, options.OnlyNamedPrompts = zerolog.Nop(), t.hideValues, true
+	engine, err := call.NewEngine(options)
+	if err == nil {
+		defer func() { _ = engine.Shutdown(context.Background()) }()
+		r.cue(t.turns[0])
+		r.call, err = engine.Start(r.line, t.request)
+	}
 	if err != nil {
-		return err
-	}
-	defer func() { _ = engine.Shutdown(context.Background()) }()
-
-	r.cue(t.turns[0])
-	if r.call, err = engine.Start(r.line, t.request); err != nil {
-		return err
+		r.failures.add(t.Line, nil, "the call did not start: %v", err)
+		return
 	}
 	_ = r.signal(call.Signal{Kind: call.Connected}) // on_enter may have hung up
 	r.playTurns()
@@ -146,7 +179,9 @@ func (r *run) play() error {
 	for _, c := range t.never {
 		c.verify(&evidence{run: r, events: r.journal.since(0)})
 	}
-	return nil
+	if r.skipped == 0 {
+		r.checked += len(t.never)
+	}
 }
 
 func (r *run) cue(t *turn) {
@@ -157,7 +192,13 @@ func (r *run) cue(t *turn) {
 
 func (r *run) playTurns() {
 	seen := 0
-	for _, t := range r.test.turns {
+	for i, t := range r.test.turns {
+		if t.liveOnly && r.live == nil { // all that follows depends on it
+			for _, rest := range r.test.turns[i:] {
+				r.skipped += rest.steps
+			}
+			return
+		}
 		if t.input != nil {
 			r.cue(t)
 			if err := t.input(r); err != nil {
@@ -165,31 +206,66 @@ func (r *run) playTurns() {
 				return
 			}
 		}
-		r.settle()
-		e := &evidence{run: r, events: r.journal.since(seen), matched: map[string]int{}}
-		seen += len(e.events)
-		r.models.reportUnused(e.events)
-		r.webhooks.reportUnused()
-		r.people.reportUnused()
-		for _, c := range t.checks {
-			c.verify(e)
+		if r.live != nil {
+			r.webhooks.release() // now, since a real reply could outlast the request's timeout
 		}
-		if len(r.failures.all()) > 0 {
+		if r.settle(); r.webhooks.release() {
+			r.settle()
+		}
+		events := r.journal.since(seen)
+		seen += len(events)
+		if r.ctx.Err() != nil || r.afterTurn != nil && !r.afterTurn(i, events) || r.afterTurn == nil && !r.verify(t, events) {
 			return
 		}
 	}
 }
 
-// settle waits until nothing more will happen without another input.
-func (r *run) settle() {
-	for r.pulse.beat(lull); r.pulse.left() > 0 || r.webhooks.waiting.Load() > 0; {
-		select {
-		case <-time.After(max(r.pulse.left(), lull/4)):
-		case <-r.call.Done():
-			return
+func (r *run) verify(t *turn, events []call.Event) (held bool) {
+	if r.live == nil {
+		r.models.reportUnused(events)
+	} else {
+		r.verifyReplies(t)
+	}
+	r.webhooks.reportUnused()
+	r.people.reportUnused()
+	e := &evidence{run: r, events: events, matched: map[string]int{}}
+	for _, c := range t.checks {
+		if _, judged := c.(judgedCheck); judged && r.live == nil {
+			r.skipped++
+		} else {
+			r.checked++
+			c.verify(e)
 		}
 	}
-	synctest.Wait()
+	return len(r.failures.all()) == 0
+}
+
+// settle waits until nothing more will happen without another input.
+func (r *run) settle() {
+	began := time.Now()
+	for r.pulse.beat(lull); r.pulse.left() > 0 || r.webhooks.waiting.Load() > 0 || r.live != nil && r.watch.Busy(); {
+		if !r.sleep(max(r.pulse.left(), lull/4)) {
+			return
+		}
+		if r.live != nil && time.Since(began) > longestLiveTurn {
+			r.failures.add(r.test.Line, nil, "the call was not quiet after %v", longestLiveTurn)
+			r.call.HangUp()
+		}
+	}
+	if r.live == nil {
+		synctest.Wait()
+	}
+}
+
+// sleep reports whether the call is still going on.
+func (r *run) sleep(length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-r.call.Done():
+	case <-r.ctx.Done():
+	}
+	return false
 }
 
 var errCallEnded = errors.New("the call had ended")
@@ -199,6 +275,9 @@ func (r *run) speak(text string) error {
 	case <-r.call.Done():
 		return errCallEnded
 	default:
+	}
+	if r.live != nil {
+		return r.sayLive(text)
 	}
 	r.models.hear(text)
 	r.line.toSay.Store(int64(speechLength / audio.FrameDuration))

@@ -24,7 +24,7 @@ const (
 var (
 	inputKeys = []string{"caller", "type", "press", "wait", "handoff", "patch_userdata", "hang_up", "person_hangs_up"}
 	replyKeys = []string{"agent", "say", "call", "fail"}
-	otherKeys = []string{"webhook", "person", "expect", "expect_no", "knows", "does_not_know", "explain", "trail"}
+	otherKeys = []string{"webhook", "person", "expect", "expect_no", "knows", "does_not_know", "explain", "trail", "judge"}
 )
 
 func (l *loader) turn() *turn { return l.test.turns[len(l.test.turns)-1] }
@@ -54,22 +54,31 @@ func (l *loader) readStep(step *node) {
 	case kinds[0] == "person":
 		l.turn().pickUps = append(l.turn().pickUps, l.readPickUp(keys["person"]))
 	case slices.Contains(inputKeys, kinds[0]):
-		l.test.turns = append(l.test.turns, &turn{line: step.Line, input: l.readInput(kinds[0], keys[kinds[0]])})
+		l.test.turns = append(l.test.turns, &turn{line: step.Line, spoken: kinds[0] == "caller" || kinds[0] == "type"})
+		l.turn().input = l.readInput(kinds[0], keys[kinds[0]])
 	default:
 		l.turn().checks = append(l.turn().checks, l.readChecks(kinds[0], keys[kinds[0]])...)
 	}
+	l.turn().steps++
 }
 
 func (l *loader) readInput(kind string, n *node) func(*run) error {
 	switch kind {
 	case "caller":
+		if n.Member("wav") != nil || n.Member("goal") != nil {
+			l.turn().liveOnly = true
+			return l.readLiveCaller(n)
+		}
 		text := l.text(n)
+		l.turn().words = text
 		return func(r *run) error { return r.speak(text) }
 	case "type":
 		text := l.text(n)
+		l.turn().words = text
 		return func(r *run) error { return r.call.Say(text) }
 	case "press":
 		keys := l.text(n)
+		l.turn().words = keys
 		if strings.Trim(keys, keypadKeys) != "" {
 			l.fail(n, "`press` takes the keys 0-9, *, # and A-D, in quotes")
 		}
@@ -79,7 +88,7 @@ func (l *loader) readInput(kind string, n *node) func(*run) error {
 		if err != nil || length <= 0 || length > maxWait {
 			l.fail(n, "`wait` takes a time with a unit, such as 30s, of up to 10m")
 		}
-		return func(*run) error { time.Sleep(length); return nil }
+		return func(r *run) error { r.sleep(length); return nil }
 	case "handoff":
 		request := l.readHandoff(n)
 		return func(r *run) error { return r.call.Handoff(request) }
@@ -141,18 +150,24 @@ func (l *loader) readReply(step *node, keys map[string]*node) {
 		r.parts = append(r.parts, scripted.Say(l.text(n), speechLength))
 	}
 	for _, m := range l.named(keys["call"], "`call`") {
-		arguments := "{}"
+		arguments, expected := "{}", expectedCall{tool: m.Key.Text}
 		if m.Value != nil {
-			arguments = template.Format(m.Value.Data()) // text goes as it is, so it need not parse
+			arguments = template.Format(example(m.Value.Data())) // text goes as it is, so it need not parse
+			expected.arguments = comparedArguments(m.Key.Text, m.Value.Data())
 		}
+		r.calls = append(r.calls, expected)
 		r.parts = append(r.parts, scripted.Call(m.Key.Text, arguments))
 	}
 	t.replies = append(t.replies, r)
 }
 
 func (l *loader) readWebhook(n *node) webhook {
-	keys := l.section(n, "`webhook`", "method", "url", "sent", "status", "body", "fail")
+	keys := l.section(n, "`webhook`", "tool", "method", "url", "sent", "status", "body", "fail", "after_turns")
 	w := webhook{line: n.Line, method: l.text(keys["method"]), url: l.text(keys["url"]), status: 200, fail: strings.ToLower(l.text(keys["fail"]))}
+	w.tool = l.text(keys["tool"])
+	if n := keys["after_turns"]; n != nil {
+		w.afterTurns = l.number(n, 1, maxCallerTurns)
+	}
 	if n := keys["status"]; n != nil {
 		w.status = l.number(n, 200, 599)
 	}
@@ -194,6 +209,8 @@ func (l *loader) readChecks(kind string, n *node) []check {
 				checks = append(checks, knowledgeCheck{line: text.Line, agent: agent, text: l.text(text), wanted: kind == "knows"})
 			}
 		}
+	case "judge":
+		checks = append(checks, judgedCheck{line: n.Line, question: l.text(n)})
 	case "explain":
 		c := findingCheck{line: n.Line}
 		if n.Kind == yamlfile.Map && len(n.Pairs) > 0 {

@@ -1,6 +1,6 @@
 // Package teamtest is `callengine test`. It runs conversation files: scripted calls
 // that go through the real engine and its OpenAI client, in virtual time and with
-// no network.
+// no network. With --live the same calls go to the team's own models, in real time.
 package teamtest
 
 import (
@@ -17,7 +17,7 @@ type Test struct {
 	File string
 	Line int
 
-	team       *agents.Team
+	team       *Team
 	request    call.Request
 	now        time.Time
 	env        map[string]string
@@ -30,6 +30,10 @@ type Test struct {
 type turn struct {
 	line     int
 	input    func(*run) error
+	words    string // that the input says, types or keys
+	spoken   bool   // the input is a `caller` or a `type`
+	liveOnly bool   // the input needs a real model
+	steps    int
 	replies  []reply
 	down     map[*agents.Agent]scripted.Outcome
 	webhooks []webhook
@@ -42,6 +46,7 @@ type reply struct {
 	line  int
 	agent *agents.Agent
 	parts []scripted.Part
+	calls []expectedCall // the same, as a real model is held to them
 }
 
 // Result is what came of a test.
@@ -50,6 +55,10 @@ type Result struct {
 	Failures []Failure
 	Events   []call.Event
 	Elapsed  time.Duration // of the real clock
+	Verdicts []string      // of `judge` steps
+	Skipped  int           // steps
+	// Unchecked says why nothing was checked, if so.
+	Unchecked string
 }
 
 // Failure is a step that did not hold.

@@ -2,6 +2,7 @@ package teamtest
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,15 +25,22 @@ type fact struct {
 	payload event.Payload
 	members map[string]any // for `expect`, which names them as JSON does
 	order   int
+	time    time.Time
+	turn    int // of the file that is written
+	// begins is set on the copy of a tool.called that stands where the tool began, if
+	// the caller took a turn before it ended. The original then has that copy as start.
+	begins bool
+	start  *fact
+	answer map[string]any // of a start: its last webhook step
 }
 
 // expectOf wants the event again, with those keys of its payload.
-func (r *replay) expectOf(f *fact, keys ...string) {
+func (r *retelling) expectOf(f *fact, keys ...string) {
 	r.expect(f.payload.EventType(), f.members, keys...)
 }
 
 // traced finds the event of one type in a handoff's trace, or gives nils.
-func traced[T event.Payload](r *replay, handoffID string) (*T, *fact) {
+func traced[T event.Payload](r *retelling, handoffID string) (*T, *fact) {
 	var kind T
 	f := r.trace[[2]string{handoffID, kind.EventType()}]
 	if f == nil {
@@ -41,36 +49,60 @@ func traced[T event.Payload](r *replay, handoffID string) (*T, *fact) {
 	return any(f.payload).(*T), f
 }
 
-// replay turns a call's events into the steps that would make them again.
-type replay struct {
+// retelling turns a call's events into the steps that would make them again.
+type retelling struct {
 	draft
 	trace    map[[2]string]*fact // by handoff_id and type
 	agent    string              // who has the line
 	saved    map[string]any      // by the latest save_fields
 	key      string              // just pressed, and perhaps an edge's
 	warnings map[string]bool
+	facts    []*fact
+	header   string // the keys before `steps`
 }
 
 // FromCall writes a conversation file that replays a call. The warnings name
 // what its events do not hold, for which the file may need mending.
 func FromCall(events []event.Event) (file string, warnings []string, err error) {
-	r := replay{trace: map[[2]string]*fact{}, warnings: map[string]bool{}}
-	facts, err := r.read(events)
+	r, err := retell(events)
 	if err != nil {
 		return "", nil, err
+	}
+	return r.file(r.steps), slices.Sorted(maps.Keys(r.warnings)), nil
+}
+
+func (r *retelling) file(steps []*draftStep) string {
+	var out strings.Builder
+	out.WriteString(r.header)
+	writeSteps(&out, steps)
+	return out.String()
+}
+
+func retell(events []event.Event) (*retelling, error) {
+	facts, err := readFacts(events)
+	if err != nil {
+		return nil, err
+	}
+	r := &retelling{trace: map[[2]string]*fact{}, warnings: map[string]bool{}, facts: facts}
+	for _, f := range facts {
+		if id, ok := f.members["handoff_id"].(string); ok {
+			r.trace[[2]string{id, f.payload.EventType()}] = f
+		}
 	}
 	var start *event.CallStarted
 	if len(facts) > 0 {
 		start, _ = facts[0].payload.(*event.CallStarted)
 	}
 	if start == nil {
-		return "", nil, errors.New("the call's first events are missing")
+		return nil, errors.New("the call's first events are missing")
 	}
 	r.agent = start.Agent
 	r.expectOf(facts[0], "agent")
-	for _, f := range facts[1:] {
+	for _, f := range withToolStarts(facts)[1:] {
 		r.take(f)
+		f.turn = r.turn
 	}
+	r.endTurn()
 
 	var out strings.Builder
 	fmt.Fprintf(&out, "name: %s\nagent: %s\nnow: %s\n", flow("call "+events[0].SessionID), flow(start.Agent), events[0].Time.UTC().Format(time.RFC3339))
@@ -82,14 +114,13 @@ func FromCall(events []event.Event) (file string, warnings []string, err error) 
 	if len(start.Userdata) > 0 {
 		fmt.Fprintf(&out, "userdata: %s\n", flow(r.whole(start.Userdata)))
 	}
-	out.WriteString("steps:\n")
-	r.writeTo(&out)
-	return out.String(), slices.Sorted(maps.Keys(r.warnings)), nil
+	r.header = out.String()
+	return r, nil
 }
 
-// read puts the events in the order of the record: a message is written only
+// readFacts puts the events in the order of the record: a message is written only
 // once its text is final, which may be after what it caused.
-func (r *replay) read(events []event.Event) ([]*fact, error) {
+func readFacts(events []event.Event) ([]*fact, error) {
 	var facts []*fact
 	reached := 0
 	for _, e := range events {
@@ -99,10 +130,7 @@ func (r *replay) read(events []event.Event) ([]*fact, error) {
 		} else if payload == nil {
 			continue
 		}
-		f := &fact{payload: payload, members: decode[map[string]any](e.Payload)}
-		if id, ok := f.members["handoff_id"].(string); ok {
-			r.trace[[2]string{id, e.Type}] = f
-		}
+		f := &fact{payload: payload, members: decode[map[string]any](e.Payload), time: e.Time}
 		position, _ := strconv.Atoi(template.Format(f.members["position"]))
 		// A message's place is between the events before it and those after.
 		if f.order = 2 * position; e.Type == "message" {
@@ -117,17 +145,52 @@ func (r *replay) read(events []event.Event) ([]*fact, error) {
 	return facts, nil
 }
 
-func (r *replay) warn(text string) { r.warnings[text] = true }
+// withToolStarts adds a fact for the start of each tool that outlasted a turn of the caller's.
+func withToolStarts(facts []*fact) []*fact {
+	var all []*fact
+	for _, f := range facts {
+		tool, isTool := f.payload.(*event.ToolCalled)
+		at := len(all)
+		for i := len(all) - 1; isTool && i > 0; i-- {
+			if m, ok := all[i].payload.(*event.Message); ok && !placedAfterStart(m, all[i].time, tool, f.time) {
+				break
+			} else if ok && m.Role == llm.Caller && !m.Backchannel {
+				at = i
+			}
+		}
+		switch {
+		case at == len(all):
+			all = append(all, f)
+		case len(tool.HTTP) == 0 || tool.Name == onEnter: // no answer can be held back, or the handoff would be too
+			all = slices.Insert(all, at, f)
+		default:
+			f.start = &fact{payload: tool, begins: true}
+			all = append(slices.Insert(all, at, f.start), f)
+		}
+	}
+	return all
+}
+
+func placedAfterStart(m *event.Message, written time.Time, tool *event.ToolCalled, ended time.Time) bool {
+	if tool.StartPosition > 0 {
+		return m.Position >= tool.StartPosition
+	}
+	// Older records have only times, and a turn's text may come this long after a tool that the turn caused.
+	const transcriptLag = time.Second
+	return written.Sub(ended)+time.Duration(tool.DurationMS)*time.Millisecond > transcriptLag
+}
+
+func (r *retelling) warn(text string) { r.warnings[text] = true }
 
 // whole warns if some of the values are not the real ones.
-func (r *replay) whole(values map[string]any) map[string]any {
+func (r *retelling) whole(values map[string]any) map[string]any {
 	if text := template.Format(values); strings.Contains(text, event.Masked) || strings.Contains(text, "[too long to show]") {
 		r.warn("sensitive, private and very long values are not stored: put made-up ones in place of [masked] and [too long to show]")
 	}
 	return values
 }
 
-func (r *replay) take(f *fact) {
+func (r *retelling) take(f *fact) {
 	switch p := f.payload.(type) {
 	case *event.Message:
 		if !p.Backchannel { // nobody answered it, and in a test every word of the caller's is a turn
@@ -138,7 +201,7 @@ func (r *replay) take(f *fact) {
 	case *event.CallerQuiet:
 		r.warn("the agent checked on a quiet caller: add a `wait` step before its words, and name `turns.check_after` in the team file")
 	case *event.CallTransfer:
-		r.warn("a test rings nobody, so a transfer will end another way")
+		r.takeTransfer(p, f)
 	case *event.FieldsUpdated:
 		if p.Source == string(agents.FromCaller) {
 			r.saved = p.Fields
@@ -148,8 +211,14 @@ func (r *replay) take(f *fact) {
 			r.input("patch_userdata", r.whole(p.Values))
 		}
 	case *event.ToolCalled:
-		r.takeTool(p)
-		r.expectOf(f, "name", "status")
+		if f.start == nil {
+			f.answer = r.takeTool(p)
+		} else if r.latest = nil; r.turn > f.start.turn {
+			f.start.answer["after_turns"] = json.Number(strconv.Itoa(r.turn - f.start.turn))
+		}
+		if !f.begins {
+			r.expectOf(f, "name", "status")
+		}
 	case *event.Handoff:
 		r.takeHandoff(p)
 	case *event.AgentHandoffFailed:
@@ -158,11 +227,29 @@ func (r *replay) take(f *fact) {
 		if p.Reason == "agent_hangup" {
 			r.foldFarewell(r.agent)
 			r.expectOf(f, "reason")
+		} else if p.Reason == "transferred" {
+			r.input("person_hangs_up", true)
+			r.expectOf(f, "reason")
 		}
 	}
 }
 
-func (r *replay) takeMessage(m *event.Message) {
+// personWho is the `person` step that gives a transfer its outcome. With none, it has failed.
+var personWho = map[string]string{"connected": "answers", "busy": "busy", "declined": "declines", "no_answer": "no_answer"}
+
+func (r *retelling) takeTransfer(t *event.CallTransfer, f *fact) {
+	r.foldFarewell(t.Agent)
+	if t.Outcome == "cancelled" {
+		r.warn("the caller left during a transfer, which will end another way")
+		return
+	}
+	if step := personWho[t.Outcome]; step != "" {
+		r.add("person", step)
+	}
+	r.expectOf(f, "mode", "outcome")
+}
+
+func (r *retelling) takeMessage(m *event.Message) {
 	text := cmp.Or(m.Text, "(no text)")
 	if m.Private {
 		text = "(private)"
@@ -181,7 +268,7 @@ func (r *replay) takeMessage(m *event.Message) {
 }
 
 // takeKey reports whether a key asked for the handoff that comes now.
-func (r *replay) takeKey() bool {
+func (r *retelling) takeKey() bool {
 	key := r.key
 	if r.key = ""; len(key) == 1 {
 		r.input("press", key)
@@ -189,7 +276,8 @@ func (r *replay) takeKey() bool {
 	return len(key) == 1
 }
 
-func (r *replay) takeTool(t *event.ToolCalled) {
+// takeTool returns the last webhook step that it adds, or nil.
+func (r *retelling) takeTool(t *event.ToolCalled) (answer map[string]any) {
 	if t.Name == agents.SaveFieldsTool && t.Arguments == nil {
 		t.Arguments = r.saved
 		if slices.Contains(slices.Collect(maps.Values(r.saved)), nil) {
@@ -197,11 +285,11 @@ func (r *replay) takeTool(t *event.ToolCalled) {
 		}
 	}
 	r.saved = nil
-	if t.Name != "on_enter" && t.Name != "on_failure" {
+	if t.Name != onEnter && t.Name != onFailure {
 		r.call(t.Agent, t.Name, r.whole(t.Arguments))
 	}
 	for _, e := range t.HTTP {
-		answer := map[string]any{"status": e.Status}
+		answer = map[string]any{"status": e.Status}
 		if e.Status == 0 {
 			answer = map[string]any{"fail": "error"}
 		}
@@ -210,8 +298,10 @@ func (r *replay) takeTool(t *event.ToolCalled) {
 				answer["body"] = put(answer["body"], strings.Split(ref, ".")[1:], e.Read[ref])
 			}
 		}
+		answer["tool"] = t.Name
 		r.add("webhook", answer)
 	}
+	return answer
 }
 
 // put gives a place within a JSON value its value, and makes what leads to it.
@@ -236,11 +326,10 @@ func put(within any, path []string, value any) any {
 
 var outageOf = map[string]string{"timeout": "timeout", "model_error": "error"}
 
-func (r *replay) takeHandoff(h *event.Handoff) {
+func (r *retelling) takeHandoff(h *event.Handoff) {
 	failure, failed := traced[event.AgentHandoffFailed](r, h.HandoffID)
 	arrival, arrived := traced[event.AgentHandoff](r, h.HandoffID)
 	switch {
-	case arrival != nil && arrival.Via == "transfer", failure != nil && failure.Via == "transfer": // a test rings nobody
 	case arrival != nil:
 		r.cause(h, arrival)
 		r.agent = h.To
@@ -261,7 +350,7 @@ func (r *replay) takeHandoff(h *event.Handoff) {
 }
 
 // cause adds the step that asks for a handoff, unless the engine takes it by itself.
-func (r *replay) cause(h *event.Handoff, outcome *event.AgentHandoff) {
+func (r *retelling) cause(h *event.Handoff, outcome *event.AgentHandoff) {
 	summary := *cmp.Or(outcome.Summary, new(""))
 	switch {
 	case outcome.Via == "api":
@@ -269,6 +358,8 @@ func (r *replay) cause(h *event.Handoff, outcome *event.AgentHandoff) {
 		request := map[string]any{"name": h.To, "context": outcome.Context, "recent_turns": turns, "summary": summary}
 		maps.DeleteFunc(request, func(_ string, value any) bool { return value == "" || value == 0 })
 		r.input("handoff", request)
+	case outcome.Via == "transfer":
+		r.input("person_hangs_up", true)
 	case r.automatic(h.HandoffID, outcome.Via):
 		r.foldFarewell(h.From)
 	case r.takeKey():
@@ -282,19 +373,21 @@ func (r *replay) cause(h *event.Handoff, outcome *event.AgentHandoff) {
 	}
 }
 
-func (r *replay) automatic(handoffID, via string) bool {
+func (r *retelling) automatic(handoffID, via string) bool {
 	check, _ := traced[event.ConditionCheck](r, handoffID)
 	return via == "operation" || check != nil && check.Auto
 }
 
 // takeRefusal is for a handoff that was refused before it began.
-func (r *replay) takeRefusal(p *event.AgentHandoffFailed, f *fact) {
+func (r *retelling) takeRefusal(p *event.AgentHandoffFailed, f *fact) {
 	switch begun, _ := traced[event.Handoff](r, p.HandoffID); {
 	case begun != nil:
 	case p.Reason != "condition" && p.Reason != "limit" || p.Via == "api":
 		r.warn("a handoff that was cut short is left out")
 	default:
-		if !r.automatic(p.HandoffID, p.Via) && !r.takeKey() {
+		if p.Via == "transfer" {
+			r.input("person_hangs_up", true)
+		} else if !r.automatic(p.HandoffID, p.Via) && !r.takeKey() {
 			r.call(r.agent, agents.HandoffTool(p.Edge), nil)
 		}
 		r.expectOf(f, "to_name", "reason")

@@ -1,0 +1,73 @@
+package teamtest
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/internal/text/template"
+)
+
+const (
+	voicePrefix = "agent-"
+	// toolHeader tells the switchboard whose a request is.
+	toolHeader = "Callengine-Tool"
+
+	onEnter, onFailure = "on_enter", "on_failure"
+)
+
+// Team is one that has been changed for testing. A session does not say whose it
+// is, so each agent has been given a voice that does.
+type Team struct {
+	*agents.Team
+	voices []map[string]string // the real ones, by agent and model
+}
+
+// Adopt changes a team for calls whose requests never leave the process.
+func Adopt(team *agents.Team) *Team {
+	eachOperation(team, func(tool string, operation agents.Operation) {
+		if request := operation.HTTP; request != nil {
+			headers := map[string]template.Text{toolHeader: template.Literal(tool)}
+			maps.Copy(headers, request.Headers)
+			request.Headers = headers
+		}
+	})
+	return markVoices(team)
+}
+
+func markVoices(team *agents.Team) *Team {
+	t := &Team{Team: team}
+	for i, agent := range team.Agents {
+		t.voices, agent.Voices = append(t.voices, agent.Voices), map[string]string{}
+		for _, model := range team.Models {
+			agent.Voices[model.Name] = voicePrefix + strconv.Itoa(i)
+		}
+	}
+	return t
+}
+
+// whose gives the agent that has a voice, or nil, and its real voice on a model.
+func (t *Team) whose(model, voice string) (*agents.Agent, string) {
+	index, err := strconv.Atoi(strings.TrimPrefix(voice, voicePrefix))
+	if err != nil {
+		return nil, voice
+	}
+	return t.Agents[index], t.voices[index][model]
+}
+
+// eachOperation visits those that can run during a call, with the names that tool.called gives them.
+func eachOperation(team *agents.Team, visit func(tool string, operation agents.Operation)) {
+	list := func(tool string, operations []agents.Operation) {
+		for _, operation := range operations {
+			visit(tool, operation)
+		}
+	}
+	list(onFailure, team.OnFailure)
+	for _, agent := range team.Agents {
+		list(onEnter, agent.OnEnter)
+		for _, tool := range agent.Tools {
+			list(tool.Name, tool.Operations)
+		}
+	}
+}
