@@ -51,8 +51,9 @@ func (c testCommand) Run() error {
 	if err := checkReportFile("--junit", c.JUnit); err != nil {
 		return err
 	}
-	ctx, meter := context.Background(), &live.Meter{}
+	ctx, meter, load := context.Background(), &live.Meter{}, teamtest.Load
 	if c.Live {
+		load = teamtest.LoadLive
 		var stop func()
 		ctx, stop = interruptible()
 		defer stop()
@@ -60,7 +61,7 @@ func (c testCommand) Run() error {
 	var reports []teamtest.FileReport
 	var count tally
 	for _, file := range c.Files {
-		tests, err := teamtest.Load(file, c.Team)
+		tests, err := load(file, c.Team)
 		report := teamtest.FileReport{File: file, Err: err}
 		if err != nil {
 			count.unread++

@@ -141,6 +141,9 @@ func (s *session) change(do func()) {
 
 // note reports whether the engine is to have the event.
 func (s *session) note(event llm.Event) bool {
+	if s.closed {
+		return true
+	}
 	switch e := event.(type) {
 	case llm.Ready:
 		s.preparing = false

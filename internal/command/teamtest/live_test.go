@@ -84,14 +84,14 @@ func TestLive(t *testing.T) {
 		"steps:\n- caller: {goal: A refund, facts: {order: A17}}\n" + routed + "- expect: agent.handoff":                                              "",
 		"steps:\n- caller: {wav: '" + recording + "'}\n" + routed + heard:                                                                             "",
 		"name: spoken\n" + asks + routed + heard:                                                                                                      "",
-		"steps:\n- caller: Hello.\n" + routed + "never: dtmf":                                                                                         "Desk did not call handoff_to_billing",
-		"steps:\n- caller: Hello.\n- {agent: Billing, say: Hi}\nnever: dtmf":                                                                          "Billing did not speak",
-		asks + "- {agent: Desk, call: {save_fields: {order: B2}}}\nnever: dtmf":                                                                       "Desk called save_fields with other arguments",
+		"steps:\n- caller: Hello.\n" + routed:                                                                                                         "Desk did not call handoff_to_billing",
+		"steps:\n- caller: Hello.\n- {agent: Billing, say: Hi}":                                                                                       "Billing did not speak",
+		asks + "- {agent: Desk, call: {save_fields: {order: B2}}}":                                                                                    "Desk called save_fields with other arguments",
 		asks + "- does_not_know: {Billing: A17}":                                                                                                      `Billing knows "A17"`,
 		asks + "- judge: Rude?":                                                                                                                       "model-judged no: Rude?",
 		asks + "- judge: Vague?":                                                                                                                      "neither yes nor no",
 	} {
-		tests, err := teamtest.Load(write(t, text), team)
+		tests, err := teamtest.LoadLive(write(t, text), team)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -22,11 +22,15 @@ const (
 
 // Load reads the tests of a file, one for each YAML document. A test that names
 // no team gets the given file, or if that is empty the team.yaml beside it.
-func Load(path, team string) ([]*Test, error) {
-	return load(path, &loader{teams: map[string]*Team{}, fallback: cmp.Or(team, filepath.Join(filepath.Dir(path), defaultTeam))})
+func Load(path, team string) ([]*Test, error) { return load(path, &loader{fallback: team}) }
+
+// LoadLive is [Load] for real models, of which an `agent` step is an expectation.
+func LoadLive(path, team string) ([]*Test, error) {
+	return load(path, &loader{fallback: team, live: true})
 }
 
 func load(path string, l *loader) ([]*Test, error) {
+	l.teams, l.fallback = map[string]*Team{}, cmp.Or(l.fallback, filepath.Join(filepath.Dir(path), defaultTeam))
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -64,6 +68,7 @@ func (l *loader) read(path string, data []byte) ([]*Test, error) {
 type loader struct {
 	*reader
 	fallback string
+	live     bool
 	teams    map[string]*Team // by path; nil for one that did not load
 	given    *Team            // if set, the team of every test, which then need not expect anything
 	test     *Test            // being read
@@ -103,11 +108,13 @@ func (l *loader) readTest(document *node) *Test {
 	for _, step := range items(keys["steps"]) {
 		l.readStep(step)
 	}
-	if l.given == nil && len(l.problems) == before && len(t.never) == 0 && !slices.ContainsFunc(t.turns, func(t *turn) bool { return len(t.checks) > 0 }) {
+	if l.given == nil && len(l.problems) == before && len(t.never) == 0 && !slices.ContainsFunc(t.turns, l.expects) {
 		l.fail(document, "this test expects nothing, so it could not fail; add a step such as `expect: agent.handoff`")
 	}
 	return t
 }
+
+func (l *loader) expects(t *turn) bool { return len(t.checks) > 0 || l.live && len(t.replies) > 0 }
 
 func (l *loader) loadTeam(name, document *node) *Team {
 	if l.given != nil {
