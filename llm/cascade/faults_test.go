@@ -44,6 +44,7 @@ func TestFailures(t *testing.T) {
 		"an error mid-stream":      {answering(chatRoute, 200, "", "data: {\"error\":{\"message\":\"out of memory\"}}\n\n"), reply, "out of memory"},
 		"endless arguments":        {streaming(slices.Repeat([]string{`{"delta":{"tool_calls":[{"function":{"arguments":"` + strings.Repeat("a", 9000) + `"}}]}}`}, 30)...), reply, "256 KiB"},
 		"speech as MP3":            {answering(ttsRoute, 200, "audio/mpeg", "ID3"), permanent, "tts: the server was asked for PCM"},
+		"speech at another rate":   {answering(ttsRoute, 200, "audio/pcm;rate=44100;channels=1", "\x00\x00"), permanent, "PCM at 44100 Hz"},
 		"no speech":                {answering(ttsRoute, 200, "audio/pcm", ""), reply, "no sound"},
 		"no transcription":         {answering(sttRoute, 500, "", "broken"), session, "stt: HTTP 500"},
 		"a transcriber that loads": {answering(sttRoute, 503, "", "loading"), reply, "stt: HTTP 503"},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"mime"
+	"strconv"
 	"time"
 
 	"github.com/sashabaranov/go-openai"
@@ -54,8 +55,11 @@ func (s speechRoute) say(ctx context.Context, u utterance, play func([]byte)) (l
 	defer func() { _ = response.Close() }()
 
 	// Anything else, played as samples, would be loud noise in the caller's ear.
-	switch kind, _, _ := mime.ParseMediaType(response.Header().Get("Content-Type")); kind {
+	switch kind, details, _ := mime.ParseMediaType(response.Header().Get("Content-Type")); kind {
 	case "audio/pcm", "audio/l16", "audio/raw", "application/octet-stream", "":
+		if rate := details["rate"]; rate != "" && rate != strconv.Itoa(routeFormat.Rate()) {
+			return llm.Usage{}, s.Fail(compat.BadConfig, "the server sent PCM at %s Hz, and the route's is at %d", rate, routeFormat.Rate())
+		}
 		err = playStream(response, u.format, play)
 	case "audio/wav", "audio/x-wav", "audio/wave":
 		var sound []byte
