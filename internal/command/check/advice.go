@@ -23,6 +23,7 @@ const (
 	noToolParser
 	cutShort
 	badModel
+	stalled
 	badAddress
 	slow
 )
@@ -39,6 +40,7 @@ var symptoms = []struct {
 	{noToolParser, regexp.MustCompile(`(?i)tool_call_as_text|tool-call-parser|not support tool|support tool use`)},
 	{cutShort, regexp.MustCompile(`cut the reply short`)},
 	{badModel, regexp.MustCompile(`(?i)deployment|invalid[_ ]model|model_not_found|(check|use) the model|model.{0,100} (not found|not exist|not supported)`)},
+	{stalled, regexp.MustCompile(`stopped answering|connection dropped|deadline exceeded`)},
 	{badAddress, regexp.MustCompile(`(?i)connect to |dial |refused the connection|no such host|tls:|URL`)},
 	{slow, regexp.MustCompile(`(?i)timeout|did not come within`)},
 }
@@ -119,6 +121,8 @@ func (s subject) advise(err error, agent *agents.Agent) string {
 		return fmt.Sprintf("Raise any limit on tokens in %s.options, or look at the provider's content filter.", at.path)
 	case badModel:
 		return fmt.Sprintf("Set %s.model, now %q, to a model that this key may use at this `url`. On Azure it is the name of a deployment.", at.path, at.model)
+	case stalled:
+		return fmt.Sprintf("See that the server at %s.url can be reached, and is not overloaded. One that has just started may still be loading: try again.", at.path)
 	case badAddress:
 		return fmt.Sprintf("Correct %s.url, and see that the server is running and can be reached from here.", at.path)
 	case slow:

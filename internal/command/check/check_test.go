@@ -191,6 +191,16 @@ func TestAShortRateLimitIsWaitedOut(t *testing.T) {
 	}
 }
 
+func TestAServerThatStallsIsNotTheAgentsFault(t *testing.T) {
+	rig := checktest.Rig{Team: checktest.Team(checktest.OpenAI), Script: func(c scripted.Context) scripted.Reply {
+		if strings.Contains(c.Instructions, "You count.") {
+			return scripted.Reply{Outcome: scripted.Drop}
+		}
+		return checktest.Obedient(c)
+	}}
+	wantFailure(t, rig.Run(t), "agent Stores", "connection dropped", "not overloaded")
+}
+
 // deafToNull stands before a server, and leaves its detection of turns on.
 func deafToNull(server *scripted.Server) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -90,10 +90,9 @@ func (t *trial) transcription(s *talk) (Check, error) {
 	if s.engineTurns {
 		t.timings.textAfterCommit = append(t.timings.textAfterCommit, took)
 	} else if _, stopped, place := find[llm.SpeechStopped](s, 0); place >= 0 {
-		took = arrived.Sub(stopped)
-		t.timings.textAfterStop = append(t.timings.textAfterStop, took)
+		t.timings.textAfterStop = append(t.timings.textAfterStop, arrived.Sub(stopped))
 	}
-	c := passed(took, "to the text %.100q", text)
+	c := passed(took, "from the end of the turn to the text %.100q", text)
 	if !mentionsTopic(text) {
 		c.Status, c.Advice = Warning, "Try a stronger transcription model."
 		c.Detail = fmt.Sprintf("the provider works, but the model heard %.100q for %q", text, recorded(topic).Text)
