@@ -4,7 +4,13 @@ import asyncio
 from typing import Any
 
 from agents import RunContextWrapper, set_tracing_disabled
-from agents.realtime import RealtimeAgent, RealtimeRunner, RealtimeSession, RealtimeSessionModelSettings, realtime_handoff
+from agents.realtime import (
+    RealtimeAgent,
+    RealtimeRunner,
+    RealtimeSession,
+    RealtimeSessionModelSettings,
+    realtime_handoff,
+)
 from agents.realtime.model_inputs import RealtimeModelSendRawMessage
 from pydantic import BaseModel, Field
 
