@@ -6,6 +6,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -211,6 +212,10 @@ func modelFailure(events []event.Payload) (cause string) {
 		switch p := p.(type) {
 		case *event.ModelError:
 			cause = p.Reason
+		case *event.CallEnded:
+			if p.Reason == "idle" { // the caller of a replay never pauses
+				cause = cmp.Or(cause, "it gave no reply before the call's idle timeout")
+			}
 		case *event.AgentHandoffFailed:
 			if p.Reason == "timeout" || p.Reason == "model_error" {
 				cause = "the handoff to " + p.ToName + " failed (" + p.Reason + ") " + p.Detail

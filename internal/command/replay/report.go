@@ -81,7 +81,7 @@ func (e *Edge) Advice() string {
 	if e.Cheapest == "" {
 		return "Under every policy, someone was asked twice. Pass the values as fields, or change the target's instructions."
 	}
-	return "The cheapest under which nobody was asked twice: " + e.Cheapest + "."
+	return fmt.Sprintf("The policy %q is the cheapest under which nobody was asked twice.", e.Cheapest)
 }
 
 // Lines are the report for a terminal. They may hold any character.
