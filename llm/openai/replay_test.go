@@ -76,7 +76,7 @@ func replay(t *testing.T, c traffic.Connection) *sessiontest.Session {
 			}
 		}
 	}), Config{Warm: cold})
-	model.dialect.xai = slices.ContainsFunc(c.Messages, func(m traffic.Message) bool { return strings.HasPrefix(read(m).Text("session.model"), "grok") })
+	model.dialect.xai = isXAI(c)
 	s := sessiontest.Open(t, model)
 	conn := <-accepted
 	t.Cleanup(func() { _ = conn.CloseNow() })
@@ -102,13 +102,20 @@ func replay(t *testing.T, c traffic.Connection) *sessiontest.Session {
 	return s
 }
 
+func isXAI(c traffic.Connection) bool {
+	return slices.ContainsFunc(c.Messages, func(m traffic.Message) bool { return strings.HasPrefix(read(m).Text("session.model"), "grok") })
+}
+
+func asksForDetection(update traffic.Value) bool {
+	return update.Text("session.audio.input.turn_detection.type")+update.Text("session.turn_detection.type") != ""
+}
+
 // act returns the type of the event that the session must send at once, if any.
 func act(s llm.Follower, event traffic.Value) string {
 	kind := event.Text("type")
 	switch item := event.At("item"); {
 	case kind == "session.update":
-		detects := event.Text("session.audio.input.turn_detection.type")+event.Text("session.turn_detection.type") != ""
-		s.Prepare(llm.Setup{Format: audio.PCM24, Instructions: event.Text("session.instructions"), EngineTurns: !detects})
+		s.Prepare(llm.Setup{Format: audio.PCM24, Instructions: event.Text("session.instructions"), EngineTurns: !asksForDetection(event)})
 		return ""
 	case kind == "input_audio_buffer.append":
 		s.Listen(make([]byte, audio.PCM24.FrameSize()))
@@ -194,9 +201,16 @@ func reported(session *sessiontest.Session) string {
 func recorded(c traffic.Connection) string {
 	s := story{transcripts: map[string]string{}, lost: c.Dropped}
 	var sound []byte
+	var mustNotDetect bool
 	for _, m := range c.Messages {
 		switch e := read(m); e.Text("type") {
+		case "session.update":
+			mustNotDetect = !asksForDetection(e) && !isXAI(c)
 		case "input_audio_buffer.speech_started":
+			if mustNotDetect {
+				s.lost = true
+				return s.String()
+			}
 			s.turns = append(s.turns, fmt.Sprint(e.Text("item_id"), " from ", e.Count("audio_start_ms")))
 		case "input_audio_buffer.speech_stopped":
 			s.turns = append(s.turns, fmt.Sprint(e.Text("item_id"), " to ", e.Count("audio_end_ms")))
