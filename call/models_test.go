@@ -71,6 +71,22 @@ func TestAConnectionThatIsRefusedForAWhileIsWaitedFor(t *testing.T) {
 	})
 }
 
+func TestAWaitThatNobodyNoticedDoesNotShortenTheNext(t *testing.T) {
+	config := calltest.Config{Team: pair(t, "", "limits: {model_wait: 6s}"), Warm: -1, ConnectFaults: func(c scripted.Context) (f scripted.Faults) {
+		if c.Session == 1 {
+			f.Status, f.RetryAfter = http.StatusTooManyRequests, time.Second
+		}
+		return f
+	}}
+	calltest.Run(t, config, func(r *calltest.Rig) {
+		time.Sleep(12 * time.Second)
+		r.Server.RateLimit(3 * time.Second)
+		r.Speak("billing", 400*ms)
+		r.RestFor(4 * time.Second)
+		r.Lines("the record", r.Transcript(), "caller: billing", "A: A answers BILLING")
+	})
+}
+
 func TestAHandoffToABusyModel(t *testing.T) {
 	const models = "models: {main: {provider: openai}, spare: {provider: openai}}"
 	for limit, last := range map[time.Duration]string{8 * time.Second: "B: B answers BILLING", time.Minute: "A: Nobody is free"} {
@@ -190,5 +206,15 @@ func TestARequestTranscribedInTheWrongScriptCrossesAsSound(t *testing.T) {
 		if last := r.Knew("B").Last(); last.Audio == 0 {
 			t.Errorf("B was given %+v", last)
 		}
+	})
+}
+
+func TestFloorOfACascadeNeverHasAToolCallReadAloud(t *testing.T) {
+	config := calltest.Config{Team: pair(t, "", lookup("")), Webhook: slowHook(0, `{}`)}
+	calltest.Run(t, providers.On("cascade", config), func(r *calltest.Rig) {
+		r.Reply("A", do(say(`look({"order": "A7"})`, time.Second)), do(say("It has shipped", 400*ms)))
+		r.Ask("my order")
+		r.Lines("the record", r.Transcript(), "caller: my order", "A: It has shipped")
+		r.Lines("heard", r.Heard(), "A 400ms")
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/testkit/calltest"
 )
@@ -125,4 +127,45 @@ func TestFloorLetsSomeWordsBeHeard(t *testing.T) {
 			})
 		}
 	}
+}
+
+// speakerphone returns what it is played, 16 dB down and 160 ms late.
+type speakerphone struct {
+	*calltest.Line
+	played [][]int16
+}
+
+func (p *speakerphone) Write(frame []byte) {
+	p.Line.Write(frame)
+	p.played = append(p.played, audio.PCMU.Decode(nil, frame))
+}
+
+func (p *speakerphone) Read(frame []byte) {
+	const late, stamped = 8, 6 // frames; and the samples by which the rig knows a frame
+	if p.Line.Read(frame); len(p.played) < late {
+		return
+	}
+	mixed := audio.PCMU.Decode(nil, frame)
+	for i, sample := range p.played[len(p.played)-late] {
+		mixed[i] += sample / 6
+	}
+	from := 0
+	if audio.PCMU.Loud(frame) {
+		from = stamped
+	}
+	copy(frame[from:], audio.PCMU.Encode(nil, mixed[from:]))
+}
+
+func TestFloorIsNotTakenByTheAgentsEcho(t *testing.T) {
+	config := calltest.Config{Team: pair(t, ""), Profile: scripted.Standard, Leg: func(l *calltest.Line) call.Leg { return &speakerphone{Line: l} }}
+	calltest.Run(t, config, func(r *calltest.Rig) {
+		r.Reply("A", do(say("A long answer", 2*time.Second)), do(say("And a second one", 4*time.Second)))
+		r.Ask("tell me")
+		r.Lines("heard", r.Heard(), "A 2s")
+		r.Speak("tell me more", 400*ms)
+		r.Hears("A", time.Second)
+		r.Ask("that will do")
+		r.Lines("the record", r.Transcript()[3:], "A: And a—", "caller: that will do", "A: A answers THAT WILL DO")
+		expectAsked(r, 3, 0)
+	})
 }

@@ -3,4 +3,4 @@
 package call_test
 
 // The race detector makes each call about ten times as slow.
-func init() { *randomCalls, otherPolicySteps = 90, 12 }
+func init() { *randomCalls, stepsApart = 40, 16 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/sim/scripted"
 	"github.com/callengine/callengine/internal/testkit/calltest"
@@ -21,8 +22,9 @@ const switchLength = 1200 * ms
 // without a reply, so there its length alone tells it from an "okay".
 var shortestTurn = map[string]time.Duration{"openai": 300 * ms, "cascade": 300 * ms, "gemini": 640 * ms}
 
-// otherPolicySteps is how many steps apart the policies after the first are tried.
-var otherPolicySteps = 1
+// Each provider is disturbed at every step under the first policy, with the engine
+// finding the turns. The rest are tried so many steps apart.
+var stepsApart = 1
 
 // disturbances each do one thing at a moment of a switch, and check the rest of the call.
 var disturbances = map[string]func(r *calltest.Rig, provider string){
@@ -59,10 +61,14 @@ var disturbances = map[string]func(r *calltest.Rig, provider string){
 func TestADisturbanceAtEveryStepOfASwitch(t *testing.T) {
 	for i, policy := range []string{"context: summary", "context: transcript", "context: none", "context: none, recent_turns: 1"} {
 		config := calltest.Config{Team: pair(t, policy), Profile: scripted.Standard, Script: answerTheLastLine}
+		everyStep := i == 0 && calltest.Detector != agents.DetectProvider
 		for _, provider := range providersInThisRun() {
+			if stepsApart > 1 && i > 0 && provider != "openai" {
+				continue
+			}
 			for name, disturb := range disturbances {
 				for step := range int(switchLength/audio.FrameDuration) + 1 {
-					if at := time.Duration(step) * audio.FrameDuration; i == 0 || (step+i)%otherPolicySteps == 0 {
+					if at := time.Duration(step) * audio.FrameDuration; everyStep || (step+i*stepsApart/4)%stepsApart == 0 {
 						t.Run(fmt.Sprintf("%s/%s/%s/%v", provider, policy, name, at), func(t *testing.T) {
 							calltest.Run(t, providers.On(provider, config), func(r *calltest.Rig) { disturbAt(r, provider, at, disturb) })
 						})

@@ -24,7 +24,9 @@ func (r *Rig) checkPromises() {
 		r.T.Errorf("the line was closed %d times", closes)
 	}
 	for _, asked := range r.Asked() {
-		r.checkToolData(asked.Agent, strings.Join(append(Items(asked.Context), asked.Instructions), "\n"))
+		if asked.Agent != "" { // else its configuration was refused, voice and all
+			r.checkToolData(asked.Agent, strings.Join(append(Items(asked.Context), asked.Instructions), "\n"))
+		}
 	}
 	for _, record := range r.Server.Records() {
 		if record.Configured {
