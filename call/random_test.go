@@ -58,7 +58,8 @@ type dice struct {
 	mu      sync.Mutex
 	rand    *rand.Rand
 	replies atomic.Int32
-	calm    bool // from now on nothing goes wrong
+	tardy   atomic.Bool // some text may come after the floor has stopped waiting for it
+	calm    bool        // from now on nothing goes wrong
 }
 
 func (d *dice) roll(n int) int {
@@ -113,7 +114,9 @@ func (d *dice) faults(string, int, scripted.Context) scripted.Faults {
 	case 4:
 		return scripted.Faults{DropAfter: ms + d.upTo(time.Second)}
 	case 5:
-		return scripted.Faults{TranscriptionDelay: d.upTo(2 * time.Second)}
+		delay := d.upTo(2 * time.Second)
+		d.tardy.CompareAndSwap(false, delay > 1400*ms)
+		return scripted.Faults{TranscriptionDelay: delay}
 	}
 	return scripted.Faults{}
 }
@@ -202,6 +205,9 @@ func randomCall(r *calltest.Rig, d *dice, provider string) (paused [][2]string) 
 	}
 	transcript := strings.Join(r.Transcript(), "\n")
 	for _, words := range said {
+		if sound := r.Said(words); d.tardy.Load() && !sound.End.IsZero() && sound.End.Sub(sound.Start) < 300*ms && !strings.Contains(transcript, words) {
+			continue // with no text, so short a sound over the agent is taken for noise
+		}
 		// A turn whose session was lost before its text came may stay untranscribed.
 		if count := strings.Count(transcript, words); count > 1 || count == 0 && !strings.Contains(transcript, "[untranscribed]") {
 			r.T.Errorf("%q is in the record %d times", words, count)
