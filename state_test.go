@@ -41,6 +41,23 @@ func TestStateShowsACallLiveAndEndedWithItsSecretsMasked(t *testing.T) {
 	}
 }
 
+func TestASecretIsMaskedWhereverItIsInUserdata(t *testing.T) {
+	const card = "4417552866391234"
+	for _, hide := range []bool{false, true} {
+		server := start(t, callengine.Config{Team: parse(t, team+"userdata: {card: {sensitive: true}}"), HideValues: hide})
+		live := place(t, server, call.Request{Userdata: map[string]any{
+			"accounts": []any{map[string]any{"name": "Ada", "card": card}}, "note": "paid with " + card, "draft": card,
+		}})
+		check(t, live.PatchUserdata(t.Context(), map[string]any{"draft": "none", "last": map[string]any{"paid": []any{card[:12]}}}))
+		hangUp(live)
+		state, err := server.State(t.Context(), live.ID())
+		check(t, err)
+		if got, want := fmt.Sprint(state.Userdata), "map[accounts:[map[card:[masked] name:Ada]] draft:none last:[masked] note:[masked]]"; got != want {
+			t.Errorf("with HideValues %v, the userdata is %s, want %s", hide, got, want)
+		}
+	}
+}
+
 func TestTheIDOfAnEarlierCallIsRefused(t *testing.T) {
 	request := call.Request{ID: "order-7", Userdata: map[string]any{"name": "Ada"}}
 	wantRefused := func(t *testing.T, server *callengine.Server) {

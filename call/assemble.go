@@ -72,7 +72,7 @@ func (c *Call) open(origin Request, entry *agents.Agent) {
 	c.values.Start(origin.Userdata)
 	c.report.Emit(event.CallStarted{
 		Channel: origin.Channel, Agent: entry.Name, From: origin.From, To: origin.To, Contact: origin.Contact, Userdata: origin.Userdata,
-		Detector: string(c.turns.Detector()),
+		Detector: string(c.turns.Detector()), MaskedKeys: c.report.MaskedKeys(origin.Userdata),
 	})
 	c.keeper.Save()
 }

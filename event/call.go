@@ -11,6 +11,8 @@ type CallStarted struct {
 	Contact  string `json:"contact,omitempty" show:"plain"`
 	Detector string `json:"detector,omitempty" show:"plain"` // voice, loudness or provider
 	Userdata Values `json:"userdata" show:"open"`
+	// MaskedKeys is as in [UserdataUpdated].
+	MaskedKeys []string `json:"masked_keys,omitempty" show:"open"`
 }
 
 // CallEnded is the last.
@@ -108,6 +110,8 @@ type UserdataUpdated struct {
 	Values   Values   `json:"values" show:"open"`
 	Source   string   `json:"source" show:"plain"`
 	Position int      `json:"position"`
+	// MaskedKeys are not sensitive, but have been given a copy of a value that is.
+	MaskedKeys []string `json:"masked_keys,omitempty" show:"open"`
 }
 
 // FieldsUpdated is a write to an agent's fields.

@@ -94,3 +94,24 @@ func (r *Reporter) At(path []string, value any, private bool) any {
 	}
 	return shown
 }
+
+// MaskedKeys lists the keys of userdata that hold a secret under a name which does
+// not say so. The store has them as they are, and knows only the sensitive names.
+func (r *Reporter) MaskedKeys(userdata map[string]any) []string {
+	return slices.DeleteFunc(Keys(userdata), func(key string) bool { return r.Sensitive[key] || !r.holdsCopy(userdata[key]) })
+}
+
+func (r *Reporter) holdsCopy(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			if !r.Sensitive[name] && (r.Secrets.Within(name) || r.holdsCopy(member)) {
+				return true
+			}
+		}
+		return false
+	case []any:
+		return slices.ContainsFunc(value, r.holdsCopy)
+	}
+	return r.Secrets.Within(value)
+}

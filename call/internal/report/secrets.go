@@ -3,6 +3,7 @@ package report
 import (
 	"maps"
 	"math/bits"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -22,8 +23,6 @@ const (
 	digitRun = 4
 	// shortestStart is the same for the first words of a phrase.
 	shortestStart = 6
-	// longestGap is how many other characters a transcriber may put between two.
-	longestGap = 3
 )
 
 var spokenDigits = map[string]rune{
@@ -59,7 +58,7 @@ func (s *Secrets) Add(value any) {
 }
 
 func (s *Secrets) addText(text string) {
-	if len(text) < 2 || s.values[text] {
+	if len(text) < 2 || text == event.Masked || s.values[text] {
 		return
 	}
 	if s.values == nil {
@@ -105,6 +104,9 @@ func (s *Secrets) Count() int { return len(s.values) }
 // AddAnyNumber takes every long number for a secret. It is for a call whose own are lost.
 func (s *Secrets) AddAnyNumber() { s.anyNumber = true }
 
+// AnyNumber reports whether AddAnyNumber has been called.
+func (s *Secrets) AnyNumber() bool { return s.anyNumber }
+
 // None reports whether there is nothing to mask.
 func (s *Secrets) None() bool { return len(s.values) == 0 && !s.anyNumber }
 
@@ -136,9 +138,6 @@ func (s *Secrets) Mask(text string) string {
 func (s *Secrets) match(letters []letter) (longest int) {
 	key := make([]byte, 0, longSecret*utf8.UTFMax)
 	for i, l := range letters[:min(len(letters), max(bits.Len64(s.lengths)-1, digitRun))] {
-		if i > 0 && l.afterGap {
-			break
-		}
 		key = utf8.AppendRune(key, l.char)
 		if s.anyNumber && i+1 == digitRun && allDigits(letters[:digitRun]) {
 			longest = digitRun
@@ -181,12 +180,14 @@ func (s *Secrets) MaskWithin(value any) any {
 	return value
 }
 
+// Within reports whether a JSON value gives some of a secret away.
+func (s *Secrets) Within(value any) bool { return !reflect.DeepEqual(s.MaskWithin(value), value) }
+
 // letter is a letter or a digit of a text, in lower case.
 type letter struct {
 	char                 rune
 	from, to             int // bytes of the text
 	startsWord, endsWord bool
-	afterGap             bool
 }
 
 // spell leaves out all that is not a letter or a digit, and makes "four" a 4.
@@ -210,8 +211,7 @@ func spell(text string) []letter {
 				letters = append(letters, letter{char: unicode.ToLower(r), from: start + i, to: start + i + utf8.RuneLen(r)})
 			}
 		}
-		letters[first].startsWord, letters[first].afterGap = true, utf8.RuneCountInString(text[at:start]) > longestGap
-		letters[len(letters)-1].endsWord = true
+		letters[first].startsWord, letters[len(letters)-1].endsWord = true, true
 		at = start + len(word)
 	}
 }

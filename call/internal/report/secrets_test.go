@@ -22,6 +22,7 @@ func TestASecretIsMaskedWholeOrInPart(t *testing.T) {
 	for text, want := range map[string]string{
 		"It is 4417-5528-6639-1234.":                        "It is [masked].",
 		"It is 4417 5528 6639":                              "It is [masked]",
+		"4... 4... 1... 7 -- 5 -- 5":                        "[masked]",
 		"ending in 1234, right?":                            "ending in [masked], right?",
 		"four four one seven, five five":                    "[masked]",
 		"card4417552866391234x":                             "card[masked]x",

@@ -102,7 +102,7 @@ func (s *Values) Patch(patch map[string]any) error {
 func (s *Values) update(changes map[string]any, source string) error {
 	err := s.store(changes)
 	if err == nil && len(changes) > 0 {
-		s.report.Emit(event.UserdataUpdated{Keys: report.Keys(changes), Values: changes, Source: source})
+		s.report.Emit(event.UserdataUpdated{Keys: report.Keys(changes), Values: changes, Source: source, MaskedKeys: s.report.MaskedKeys(changes)})
 	}
 	return err
 }

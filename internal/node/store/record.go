@@ -152,13 +152,6 @@ func (r *Redis) Call(ctx context.Context, id string) (Record, error) {
 	}
 	record := Record{Summary: summary, Userdata: decodeUserdata(userdata.Val()), Transcript: []Message{}, Events: []call.Event{}}
 
-	var sensitive []string
-	unknown := json.Unmarshal([]byte(meta["sensitive"]), &sensitive) != nil // then any key could be
-	for key := range record.Userdata {
-		if unknown || slices.Contains(sensitive, key) {
-			record.Userdata[key] = event.Masked
-		}
-	}
 	if record.Fields, ok = decodeValue(meta["fields"]).(map[string]any); !ok {
 		record.Fields = map[string]any{}
 	}
@@ -167,6 +160,7 @@ func (r *Redis) Call(ctx context.Context, id string) (Record, error) {
 			record.Events = append(record.Events, entry.Event)
 		}
 	}
+	record.maskUserdata(meta["sensitive"])
 	for _, m := range Transcript(record.Events) {
 		record.Transcript = append(record.Transcript, Message{
 			Role: string(m.Role), Agent: m.Agent, Text: m.Text, Interrupted: m.Interrupted,
