@@ -225,3 +225,63 @@ func TestAnAgentKnowsThatAPrivateOneHasDealtWithTheRequest(t *testing.T) {
 		})
 	}
 }
+
+func TestLostSecretsStayMaskedOnEveryLaterNode(t *testing.T) {
+	team := pair(t, "", "A gather: [{name: card, sensitive: true}]")
+	losses := map[string]func(*calltest.Config){
+		"another key": func(config *calltest.Config) { config.Options.StateKey = "another" },
+		"a release that sealed nothing": func(config *calltest.Config) {
+			_, stored := config.Resume.Fork()
+			config.Resume.SetState(regexp.MustCompile(`,"sealed":"[^"]*"`).ReplaceAll(stored.State, nil))
+		},
+	}
+	for name, lose := range losses {
+		t.Run(name, func(t *testing.T) {
+			config := calltest.Config{Team: team}
+			calltest.Run(t, config, func(r *calltest.Rig) {
+				r.Reply("A", save(`{"card":"`+card+`"}`))
+				r.Ask("my card")
+				config.Resume, _ = r.Fork()
+			})
+			lose(&config)
+			for range 2 {
+				calltest.Run(t, config, func(r *calltest.Rig) {
+					r.Rest()
+					r.Ask("again, it is " + card)
+					config.Resume, _ = r.Fork()
+					r.HangUp()
+					expectNowhere(r, card)
+				})
+			}
+		})
+	}
+}
+
+func TestANumberThatIsSaidSlowlyWaitsToBeMasked(t *testing.T) {
+	calltest.Run(t, calltest.Config{Team: pair(t, "", "A gather: [{name: pin, sensitive: true}]")}, func(r *calltest.Rig) {
+		r.Ask("7... 3... 9... 1")
+		r.RestFor(8 * time.Second)
+		r.Reply("A", save(`{"pin":"7391"}`))
+		r.Ask("Yes, that is right.")
+		r.HangUp()
+		expectNowhere(r, "7... 3")
+	})
+}
+
+func TestWhatIsMaskedIsNotTakenForASecret(t *testing.T) {
+	team := pair(t, "", "userdata: {pin: {sensitive: true}}", `B instructions: "{{userdata}}"`)
+	calltest.Run(t, calltest.Config{Team: team, Request: call.Request{Userdata: map[string]any{"pin": "7391"}}}, func(r *calltest.Rig) {
+		r.Reply("A", do(toB))
+		r.Ask("B, please")
+		r.Expect("agent.handoff", `{"inserted":{"userdata":{"pin":"[masked]"}}}`)
+	})
+}
+
+func TestAToolThatAPrivateAgentMakesUpIsNotNamed(t *testing.T) {
+	calltest.Run(t, calltest.Config{Team: pair(t, "", "A private: true")}, func(r *calltest.Rig) {
+		r.Reply("A", do(scripted.Call("file_"+privateWord, "{}")))
+		r.Ask("hello")
+		r.Expect("tool.called", `{"name":"[masked]","status":"error"}`)
+		expectNowhere(r, privateWord)
+	})
+}

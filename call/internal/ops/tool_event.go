@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/callengine/callengine/event"
@@ -16,6 +17,9 @@ func (r *Runner) reportList(l *List) {
 	p := event.ToolCalled{
 		Name: fmt.Sprintf("%.64s", l.name), Agent: l.Visit.Agent.Name, Status: "ok",
 		DurationMS: r.loop.Now.Sub(l.startedAt).Milliseconds(), Arguments: l.args, StartPosition: l.position,
+	}
+	if l.Visit.Agent.Private && errors.Is(l.err, errNoSuchTool) {
+		p.Name = event.Masked // a name that the model made up may say what it heard
 	}
 	if err := cmp.Or(l.err, l.failure); err != nil {
 		p.Status, p.Error = "error", err.Error()

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/switcher"
 	"github.com/callengine/callengine/call/internal/visit"
@@ -36,6 +37,7 @@ type Past struct {
 	Started   event.CallStarted
 	record    handoff.Record   // unheard where the events have no message
 	undecided []*event.Handoff // that have no outcome
+	named     []event.Values   // of fields and arguments, masked
 }
 
 // ReadPast skips an event that it cannot read.
@@ -54,7 +56,11 @@ func ReadPast(events []event.Event) (p Past) {
 				}
 			}
 		case *event.Handoff:
-			p.undecided = append(p.undecided, e)
+			p.undecided, p.named = append(p.undecided, e), append(p.named, e.Context)
+		case *event.FieldsUpdated:
+			p.named = append(p.named, e.Fields)
+		case *event.ToolCalled:
+			p.named = append(p.named, e.Arguments)
 		case *event.AgentHandoff:
 			decided(e.HandoffID)
 		case *event.AgentHandoffFailed:
@@ -62,6 +68,18 @@ func ReadPast(events []event.Event) (p Past) {
 		}
 	}
 	return p
+}
+
+// hadAny reports whether a field or an argument with one of the names was given a value.
+func (p Past) hadAny(names report.Sensitive) bool {
+	for _, values := range p.named {
+		for name := range values {
+			if names[name] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func padded(record handoff.Record, length int) handoff.Record {
@@ -73,14 +91,7 @@ func padded(record handoff.Record, length int) handoff.Record {
 
 // Restore puts a new call where another node left it. Its agent has no session yet.
 func (k *Keeper) Restore(s State, past Past) {
-	s, err := k.Key.unseal(k.SessionID, s)
-	if err != nil {
-		k.Report.Warn(err, "the call's sensitive fields are lost, and every long number will be masked")
-		k.Report.Secrets.AddAnyNumber()
-	}
-	for _, secret := range s.Secrets {
-		k.Report.Secrets.Add(secret)
-	}
+	s = k.restoreSecrets(s, past)
 	k.Transcript.Messages = padded(past.record, s.Position-1)
 	k.Route.Handoffs = s.Handoffs
 	maps.Copy(k.Values.Memory, s.Memory)
@@ -112,6 +123,24 @@ func (k *Keeper) Restore(s State, past Past) {
 		k.failHandoff(v, h)
 	}
 	k.goOn(v)
+}
+
+// restoreSecrets returns as much of the state as this node can read.
+func (k *Keeper) restoreSecrets(stored State, past Past) State {
+	s, err := k.Key.unseal(k.SessionID, stored)
+	if stored.Sealed == nil && past.hadAny(k.Report.Sensitive) {
+		err = errors.New("the node that had the call did not store them")
+	}
+	if err != nil {
+		k.Report.Warn(err, "the call's sensitive fields are lost, and every long number will be masked")
+	}
+	if err != nil || s.SecretsLost {
+		k.Report.Secrets.AddAnyNumber()
+	}
+	for _, secret := range s.Secrets {
+		k.Report.Secrets.Add(secret)
+	}
+	return s
 }
 
 func (k *Keeper) restoreVisit(saved savedVisit) *visit.Visit {

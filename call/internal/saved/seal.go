@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"maps"
-	"reflect"
 
 	"github.com/callengine/callengine/call/internal/report"
 )
@@ -47,7 +46,7 @@ func (k Key) unseal(sessionID string, s State) (State, error) {
 // unseal them asks for it again, and masks them in the notes.
 func (s *State) dropSecrets(r *report.Reporter) {
 	holdsSecret := func(name string, value any) bool {
-		return r.Sensitive[name] || !reflect.DeepEqual(r.Secrets.MaskWithin(value), value)
+		return r.Sensitive[name] || r.Secrets.Within(value)
 	}
 	s.Memory = maps.Clone(s.Memory)
 	maps.DeleteFunc(s.Memory, holdsSecret)

@@ -35,6 +35,8 @@ type State struct {
 	// A call that has secrets is stored twice: without them, and whole in Sealed.
 	Sealed  []byte   `json:"sealed,omitempty"`
 	Secrets []string `json:"secrets,omitempty"` // only within Sealed
+	// SecretsLost says that an earlier takeover could not learn them.
+	SecretsLost bool `json:"secrets_lost,omitempty"`
 }
 
 type savedVisit struct {
@@ -98,7 +100,7 @@ func (k *Keeper) state() State {
 	s := State{
 		Version: version, Position: k.Transcript.NextPosition(), Handoffs: k.Route.Handoffs,
 		Owed:  seat.Visit.Debt.Owed() || seat.Replies.Due() || seat.Visit.Running > 0,
-		Autos: map[string][]string{}, Memory: k.Values.Memory, Usage: k.Seats.Usage,
+		Autos: map[string][]string{}, Memory: k.Values.Memory, Usage: k.Seats.Usage, SecretsLost: k.Report.Secrets.AnyNumber(),
 	}
 	var saved []*visit.Visit
 	var add func(v *visit.Visit) int

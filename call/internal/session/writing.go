@@ -10,7 +10,7 @@ import (
 // secretPatience is the longest that a message waits to be masked.
 const secretPatience = 60 * time.Second
 
-var longNumber = regexp.MustCompile(`(?i)((\d|\b(zero|oh|one|two|three|four|five|six|seven|eight|nine)\b)[ .,-]{0,2}){4}`)
+var longNumber = regexp.MustCompile(`(?i)((\d|\b(zero|oh|one|two|three|four|five|six|seven|eight|nine)\b)[^\pL\d]*){4}`)
 
 // WriteMessages writes as events the messages that can no longer change.
 func (ss *Seats) WriteMessages() {
