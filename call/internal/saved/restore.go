@@ -129,10 +129,10 @@ func (k *Keeper) Restore(s State, past Past) {
 func (k *Keeper) restoreSecrets(stored State, past Past) State {
 	s, err := k.Key.unseal(k.SessionID, stored)
 	if stored.Sealed == nil && past.hadAny(k.Report.Sensitive) {
-		err = errors.New("the node that had the call did not store them")
+		err = errors.New("the node that had the call did not list them")
 	}
 	if err != nil {
-		k.Report.Warn(err, "the call's sensitive fields are lost, and every long number will be masked")
+		k.Report.Warn(err, "some of the call's secrets are lost, so every long number will be masked")
 	}
 	if err != nil || s.SecretsLost {
 		k.Report.Secrets.AddAnyNumber()
