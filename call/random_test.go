@@ -192,6 +192,9 @@ func randomCall(r *calltest.Rig, d *dice, provider string) (paused [][2]string) 
 	d.calmDown()
 	r.Until("the caller to finish", func() bool { return !r.Line.Speaking() })
 	r.RestFor(3500 * ms)
+	if filled := r.Line.Filled(); len(filled) > 0 && time.Since(filled[len(filled)-1]) < time.Second { // a long reply is still being written
+		r.RestFor(3500 * ms)
+	}
 	if ended := r.Events("call.ended"); len(ended) > 0 {
 		r.Expect("call.ended", `{"reason":"model_error"}`)
 		return paused
