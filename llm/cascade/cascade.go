@@ -28,20 +28,7 @@ type Config struct {
 	// HTTPClient makes the requests. The default is [http.DefaultClient].
 	HTTPClient *http.Client
 	// Each stage's further settings. They may be nil.
-	STTExtra, LLMExtra, TTSExtra *Extra
-}
-
-// Extra is what a hosted stage may need. It must not change later.
-type Extra struct {
-	// APIKeyFile holds the key in place of APIKey. It is read for each request,
-	// so that a token can be renewed.
-	APIKeyFile string
-	// Bearer sends the key to Azure as a bearer token, such as Entra's.
-	Bearer bool
-	// Header goes with each request. Its values are kept out of errors.
-	Header http.Header
-	// Options are JSON values, merged into each request's body. A nil takes a key out.
-	Options map[string]any
+	STTAccess, LLMAccess, TTSAccess *llm.Access
 }
 
 // Model makes sessions. It is safe for concurrent use.
@@ -53,30 +40,28 @@ type Model struct {
 // New returns a model. No server is asked anything until a session needs it, so
 // what is wrong with the config is reported then, as [llm.Lost].
 func New(config Config) *Model {
-	stage := func(name string, at struct{ URL, Model, APIKey string }, extra *Extra) *compat.Server {
-		extra = cmp.Or(extra, &Extra{})
+	stage := func(name string, at struct{ URL, Model, APIKey string }, extra *llm.Access) *compat.Server {
+		extra = cmp.Or(extra, &llm.Access{})
 		return &compat.Server{
 			Name: name, URL: at.URL, Model: at.Model, HTTPClient: config.HTTPClient,
 			Credentials: access.New(at.APIKey, extra.APIKeyFile, extra.Header), Bearer: extra.Bearer, Options: extra.Options,
 		}
 	}
-	m := &Model{stt: stage("stt", config.STT, config.STTExtra), chat: stage("llm", config.LLM, config.LLMExtra)}
+	m := &Model{stt: stage("stt", config.STT, config.STTAccess), chat: stage("llm", config.LLM, config.LLMAccess)}
 	switch {
 	case config.Voice != nil:
 		m.voice = realtimeVoice{config.Voice}
 	case strings.HasPrefix(config.TTS.Model, "gpt-realtime"): // the speech route does not serve these
 		m.voice = realtimeVoice{openai.New(config.realtimeTTS())}
 	default:
-		m.voice = speechRoute{stage("tts", config.TTS, config.TTSExtra)}
+		m.voice = speechRoute{stage("tts", config.TTS, config.TTSAccess)}
 	}
 	return m
 }
 
 func (c Config) realtimeTTS() openai.Config {
-	extra := cmp.Or(c.TTSExtra, &Extra{})
 	realtime := openai.Config{
-		Model: c.TTS.Model, APIKey: c.TTS.APIKey, APIKeyFile: extra.APIKeyFile, Bearer: extra.Bearer,
-		Extra: &openai.Extra{Header: extra.Header, Options: extra.Options}, HTTPClient: c.HTTPClient, Warm: -1,
+		Model: c.TTS.Model, APIKey: c.TTS.APIKey, Access: c.TTSAccess, HTTPClient: c.HTTPClient, Warm: -1,
 	}
 	if base, query, hasQuery := strings.Cut(strings.TrimSpace(c.TTS.URL), "?"); base != "" {
 		if realtime.URL = strings.TrimRight(base, "/") + "/realtime"; hasQuery {

@@ -123,9 +123,9 @@ func TestEachStageSendsItsOwnSettings(t *testing.T) {
 		token := filepath.Join(t.TempDir(), "token")
 		config := Config{
 			HTTPClient: network.Client(),
-			STTExtra:   &Extra{Options: map[string]any{"language": "gl", "keywords": []any{"Acme"}}},
-			LLMExtra:   &Extra{APIKeyFile: token, Bearer: true, Options: map[string]any{"temperature": 0, "stream_options": nil}},
-			TTSExtra:   &Extra{Header: http.Header{"X-Project": {"p1"}}, Options: map[string]any{"speed": json.Number("1.1")}},
+			STTAccess:  &llm.Access{Options: map[string]any{"language": "gl", "keywords": []any{"Acme"}}},
+			LLMAccess:  &llm.Access{APIKeyFile: token, Bearer: true, Options: map[string]any{"temperature": 0, "stream_options": nil}},
+			TTSAccess:  &llm.Access{Header: http.Header{"X-Project": {"p1"}}, Options: map[string]any{"speed": json.Number("1.1")}},
 		}
 		config.STT.URL, config.STT.Model, config.STT.APIKey = "http://x.openai.azure.com/openai/v1/?api-version=preview", "any", testKey
 		config.LLM, config.TTS = config.STT, config.STT

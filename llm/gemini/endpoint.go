@@ -37,9 +37,9 @@ type endpoint struct {
 func newEndpoint(config Config) endpoint {
 	e := endpoint{
 		model: cmp.Or(strings.TrimSpace(config.Model), defaultModel), client: config.HTTPClient,
-		credentials: access.New(config.APIKey, config.APIKeyFile, config.extra().Header), keyHeader: "X-Goog-Api-Key",
+		credentials: access.New(config.APIKey, config.access().APIKeyFile, config.access().Header), keyHeader: "X-Goog-Api-Key",
 	}
-	if config.Bearer {
+	if config.access().Bearer {
 		e.keyHeader = "Authorization"
 	}
 	if e.url, e.err = socket.ParseURL(cmp.Or(strings.TrimSpace(config.URL), defaultURL)); e.err != nil {

@@ -22,26 +22,13 @@ type Config struct {
 	Model string
 	// APIKey may be empty for a server that wants none.
 	APIKey string
-	// APIKeyFile holds the key in place of APIKey. It is read for each
-	// connection, so that a token can be renewed.
-	APIKeyFile string
-	// Bearer sends the key as a bearer token, as Vertex AI wants an access token.
-	Bearer bool
-	// Extra may be nil.
-	Extra *Extra
+	// Access may be nil.
+	Access *llm.Access
 	// HTTPClient makes the connections. The default is [http.DefaultClient].
 	HTTPClient *http.Client
 }
 
-// Extra is what is passed on to the server as it is. It must not change later.
-type Extra struct {
-	// Header goes with each connection. Its values are kept out of errors.
-	Header http.Header
-	// Options are JSON values, merged into each session's setup.
-	Options map[string]any
-}
-
-func (c Config) extra() Extra { return *cmp.Or(c.Extra, &Extra{}) }
+func (c Config) access() llm.Access { return *cmp.Or(c.Access, &llm.Access{}) }
 
 // Model makes Live sessions. It is safe for concurrent use.
 type Model struct {
@@ -52,7 +39,7 @@ type Model struct {
 // New returns a model. What is wrong with the config is reported by each session,
 // as [llm.Lost].
 func New(config Config) *Model {
-	return &Model{endpoint: newEndpoint(config), options: new(camelKeys(config.extra().Options))}
+	return &Model{endpoint: newEndpoint(config), options: new(camelKeys(config.access().Options))}
 }
 
 // Open starts a session.

@@ -38,7 +38,7 @@ func hosted(t *testing.T, config Config, options geminitest.Options, replies ...
 func TestAToolRoundOnVertexWithARenewedToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		token := filepath.Join(t.TempDir(), "token")
-		config := Config{URL: "ws://us-central1-aiplatform.googleapis.com", Model: "gemini-live", APIKeyFile: token, Bearer: true}
+		config := Config{URL: "ws://us-central1-aiplatform.googleapis.com", Model: "gemini-live", Access: &llm.Access{APIKeyFile: token, Bearer: true}}
 		slow := hello
 		slow.Delay = 2 * time.Second
 		model, server := hosted(t, config, geminitest.Options{Key: "renewed"}, refund, slow)
@@ -67,10 +67,10 @@ func TestAModelThatThinksBetweenThePartsOfAReply(t *testing.T) {
 		part.Delay = 3 * time.Second
 		return part
 	}
-	budget := &Extra{Options: object{"generation_config": object{"thinking_config": object{"thinking_budget": 512}}}}
-	for _, extra := range []*Extra{nil, budget} {
+	budget := &llm.Access{Options: object{"generation_config": object{"thinking_config": object{"thinking_budget": 512}}}}
+	for _, extra := range []*llm.Access{nil, budget} {
 		synctest.Test(t, func(t *testing.T) {
-			model, _ := hosted(t, Config{URL: "ws://gemini.test", Model: "gemini-3.8-live-extended-thinking", Extra: extra}, geminitest.Options{},
+			model, _ := hosted(t, Config{URL: "ws://gemini.test", Model: "gemini-3.8-live-extended-thinking", Access: extra}, geminitest.Options{},
 				scripted.Do(scripted.Say("Well. ", time.Second), late(scripted.Call("refund", "{}"))),
 				scripted.Do(scripted.Say("So. ", time.Second), late(scripted.Say("Paid.", time.Second))))
 			f := openFollower(t, model)
@@ -85,7 +85,7 @@ func TestAModelThatThinksBetweenThePartsOfAReply(t *testing.T) {
 }
 
 func TestOptionsJoinTheSetupInEitherSpelling(t *testing.T) {
-	model := New(Config{Extra: &Extra{Options: object{
+	model := New(Config{Access: &llm.Access{Options: object{
 		"generation_config": object{"speech_config": object{"language_code": "de-DE"}}, "generationConfig": object{"temperature": 0.5}, "labels": object{"cost_centre": "a"},
 	}}})
 	message, _ := model.setupMessage(llm.Setup{Voice: "Puck"})
@@ -166,7 +166,7 @@ func TestRefusalsKeepTheirWordsAndLoseTheirSecrets(t *testing.T) {
 			network := memnet.New()
 			defer network.Close()
 			network.Serve("gemini.test", c.handler)
-			s := sessiontest.Open(t, New(Config{URL: "ws://gemini.test", APIKey: testKey, HTTPClient: network.Client(), Extra: &Extra{Header: http.Header{"X-Gateway": {secret}}}}))
+			s := sessiontest.Open(t, New(Config{URL: "ws://gemini.test", APIKey: testKey, HTTPClient: network.Client(), Access: &llm.Access{Header: http.Header{"X-Gateway": {secret}}}}))
 			s.Prepare(plain)
 			s.Respond(llm.Prompt{})
 			if c.wait < 0 && !errors.Is(sessiontest.Await[llm.ReplyDone](s).Err, llm.ErrContextFull) {

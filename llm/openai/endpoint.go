@@ -27,7 +27,7 @@ type endpoint struct {
 }
 
 func newEndpoint(config Config) *endpoint {
-	e := &endpoint{credentials: access.New(config.APIKey, config.APIKeyFile, config.extra().Header), client: config.HTTPClient}
+	e := &endpoint{credentials: access.New(config.APIKey, config.access().APIKeyFile, config.access().Header), client: config.HTTPClient}
 	u, err := socket.ParseURL(cmp.Or(strings.TrimSpace(config.URL), defaultURL))
 	if err != nil {
 		e.err = permanent(err)
@@ -44,10 +44,10 @@ func newEndpoint(config Config) *endpoint {
 		e.err = permanent(fmt.Errorf("%s needs an API key, and none is set", u.Host))
 	}
 	// A gateway in front of Azure keeps its path, and may want either header.
-	if !config.Bearer && (azure || strings.HasPrefix(u.Path, "/openai/")) {
+	if !config.access().Bearer && (azure || strings.HasPrefix(u.Path, "/openai/")) {
 		e.keyHeaders = append(e.keyHeaders, "api-key")
 	}
-	if config.Bearer || !azure {
+	if config.access().Bearer || !azure {
 		e.keyHeaders = append(e.keyHeaders, "Authorization")
 	}
 	return e

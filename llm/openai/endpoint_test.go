@@ -33,7 +33,7 @@ func TestAddressAndHeaders(t *testing.T) {
 		{Config{URL: "ws://model.test:9/rt?a=1", Model: "my model&x"}, "ws://model.test:9/rt?a=1&model=my+model%26x", "", ""},
 		{Config{URL: "wss://r.openai.azure.com/openai/v1/realtime?model=dep", Model: "other", APIKey: "k"},
 			"wss://r.openai.azure.com/openai/v1/realtime?model=dep", "", "k"},
-		{Config{URL: "wss://r.openai.azure.com/openai/v1/realtime", Model: "dep", APIKey: "k", Bearer: true},
+		{Config{URL: "wss://r.openai.azure.com/openai/v1/realtime", Model: "dep", APIKey: "k", Access: &llm.Access{Bearer: true}},
 			"wss://r.openai.azure.com/openai/v1/realtime?model=dep", "Bearer k", ""},
 		{Config{URL: "wss://model.test/openai/v1/realtime", Model: "dep", APIKey: "k"},
 			"wss://model.test/openai/v1/realtime?model=dep", "Bearer k", "k"},

@@ -138,7 +138,7 @@ func TestEachConnectionReadsTheToken(t *testing.T) {
 			seen = append(seen, r.Header.Get("Authorization")+r.Header.Get("api-key")+" for "+r.Header.Get("OpenAI-Project"))
 			mu.Unlock()
 			sending()(w, r)
-		}), Config{URL: "ws://model.test/openai/v1/realtime", APIKeyFile: path, Bearer: true, Warm: 1, Extra: &Extra{Header: http.Header{"OpenAI-Project": {"p"}}}})
+		}), Config{URL: "ws://model.test/openai/v1/realtime", Warm: 1, Access: &llm.Access{APIKeyFile: path, Bearer: true, Header: http.Header{"OpenAI-Project": {"p"}}}})
 		time.Sleep(time.Second)
 		save("second")
 		sessiontest.Open(t, model)

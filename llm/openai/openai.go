@@ -27,13 +27,8 @@ type Config struct {
 	Model string
 	// APIKey may be empty for a server that wants none.
 	APIKey string
-	// APIKeyFile holds the key in place of APIKey. It is read for each
-	// connection, so that a token can be renewed.
-	APIKeyFile string
-	// Bearer sends the key to Azure as a bearer token, such as Entra's.
-	Bearer bool
-	// Extra may be nil.
-	Extra *Extra
+	// Access may be nil.
+	Access *llm.Access
 	// Transcription names the model that writes down the caller's words. The
 	// default is gpt-transcribe.
 	Transcription string
@@ -45,15 +40,7 @@ type Config struct {
 	Warm int
 }
 
-// Extra is what is passed on to the server as it is. It must not change later.
-type Extra struct {
-	// Header goes with each connection. Its values are kept out of errors.
-	Header http.Header
-	// Options are JSON values, merged into each session's configuration.
-	Options map[string]any
-}
-
-func (c Config) extra() Extra { return *cmp.Or(c.Extra, &Extra{}) }
+func (c Config) access() llm.Access { return *cmp.Or(c.Access, &llm.Access{}) }
 
 // Model makes Realtime sessions. It is safe for concurrent use.
 type Model struct {
@@ -70,7 +57,7 @@ func New(config Config) *Model {
 	return &Model{
 		endpoint: endpoint,
 		pool:     newPool(endpoint, cmp.Or(config.Warm, defaultWarm)),
-		dialect:  &dialect{transcription: cmp.Or(config.Transcription, defaultTranscription), options: config.extra().Options},
+		dialect:  &dialect{transcription: cmp.Or(config.Transcription, defaultTranscription), options: config.access().Options},
 	}
 }
 

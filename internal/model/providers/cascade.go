@@ -8,16 +8,15 @@ import (
 
 func (p *Pool) cascade(model *agents.Model) (maker, []error) {
 	var problems []error
-	stage := func(stage agents.Stage) (struct{ URL, Model, APIKey string }, *cascade.Extra) {
-		key, header, more := p.credentials(stage.URL, stage.APIKeyEnv, stage.Access)
+	stage := func(stage agents.Stage) (struct{ URL, Model, APIKey string }, *llm.Access) {
+		key, access, more := p.credentials(stage.URL, stage.APIKeyEnv, stage.Access)
 		problems = append(problems, more...)
-		return struct{ URL, Model, APIKey string }{stage.URL, stage.Model, key},
-			&cascade.Extra{APIKeyFile: stage.APIKeyFile, Bearer: stage.Bearer, Header: header, Options: stage.Options()}
+		return struct{ URL, Model, APIKey string }{stage.URL, stage.Model, key}, access
 	}
 	c, config := model.Cascade, cascade.Config{HTTPClient: p.outside}
-	config.STT, config.STTExtra = stage(c.STT)
-	config.LLM, config.LLMExtra = stage(c.LLM)
-	config.TTS, config.TTSExtra = stage(c.TTS)
+	config.STT, config.STTAccess = stage(c.STT)
+	config.LLM, config.LLMAccess = stage(c.LLM)
+	config.TTS, config.TTSAccess = stage(c.TTS)
 	return func(other func(*agents.Model) llm.Model) llm.Model {
 		if c.Voice != nil {
 			config.Voice = other(c.Voice)

@@ -7,11 +7,8 @@ import (
 )
 
 func (p *Pool) gemini(model *agents.Model) (maker, []error) {
-	key, header, problems := p.credentials(model.URL, model.APIKeyEnv, model.Access)
+	key, access, problems := p.credentials(model.URL, model.APIKeyEnv, model.Access)
 	return func(func(*agents.Model) llm.Model) llm.Model {
-		return gemini.New(gemini.Config{
-			URL: model.URL, Model: model.Model, APIKey: key, APIKeyFile: model.APIKeyFile, Bearer: model.Bearer,
-			Extra: &gemini.Extra{Header: header, Options: model.Options()}, HTTPClient: p.outside,
-		})
+		return gemini.New(gemini.Config{URL: model.URL, Model: model.Model, APIKey: key, Access: access, HTTPClient: p.outside})
 	}, problems
 }

@@ -13,15 +13,14 @@ func (p *Pool) openAI(model *agents.Model) (maker, []error) { return p.realtime(
 func (p *Pool) xAI(model *agents.Model) (maker, []error)    { return p.realtime(model, openai.NewXAI) }
 
 func (p *Pool) realtime(model *agents.Model, connect func(openai.Config) *openai.Model) (maker, []error) {
-	key, header, problems := p.credentials(model.URL, model.APIKeyEnv, model.Access)
+	key, access, problems := p.credentials(model.URL, model.APIKeyEnv, model.Access)
 	if last := len(problems) - 1; last >= 0 {
 		problems[last] = fmt.Errorf("%w, or try the team with `provider: scripted`", problems[last])
 	}
 	return func(func(*agents.Model) llm.Model) llm.Model {
 		return connect(openai.Config{
 			URL: model.URL, Model: model.Model, Transcription: model.Transcription,
-			APIKey: key, APIKeyFile: model.APIKeyFile, Bearer: model.Bearer, HTTPClient: p.outside,
-			Extra: &openai.Extra{Header: header, Options: model.Options()},
+			APIKey: key, Access: access, HTTPClient: p.outside,
 		})
 	}, problems
 }
