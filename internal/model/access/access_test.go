@@ -58,6 +58,25 @@ func TestRedactHidesSecretsAndKeepsMarks(t *testing.T) {
 	}
 }
 
+func TestHideKnowsAHeadersPartsAndAKeysSpellings(t *testing.T) {
+	c := New("ab/cd+ef/0123456789==", "", http.Header{
+		"Cookie": {"session=0f1e2d3c4b5a6978; theme=dark"}, "X-Pass": {"correct horse battery"}, "X-Title": {"Corner Shop"},
+	})
+	for said, want := range map[string]string{
+		"bad cookie session=0f1e2d3c4b5a6978; theme=dark": "bad cookie [key]",
+		"no session 0f1e2d3c4b5a6978":                     "no session [key]",
+		"not correct horse battery":                       "not [key]",
+		"The Shop is open.":                               "The Shop is open.",
+		`{"key":"ab\/cd+ef\/0123456789=="}`:               `{"key":"[key]"}`,
+		`{"key":"ab/cd\u002Bef/0123456789=="}`:            `{"key":"[key]"}`,
+		"/login?key=ab%2Fcd%2Bef%2F0123456789%3D%3D":      "/login?key=[key]",
+	} {
+		if got := c.Hide(said); got != want {
+			t.Errorf("%s: got %s, want %s", said, got, want)
+		}
+	}
+}
+
 func TestBusyFindsTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, test := range []struct {

@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"errors"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,15 +13,17 @@ import (
 
 const (
 	hidden = "[key]"
-	// A shorter key is a placeholder, and a shorter header a setting. To hide
-	// them would garble ordinary words.
-	shortestKey, shortestHeader = 4, 8
+	// A shorter key is a placeholder, and a shorter header or part of one a
+	// setting. To hide them would garble ordinary words.
+	shortestKey, shortestHeader, shortestPart = 4, 8, 12
 	// telltale is how much of a secret's start gives away a quote that is cut short.
 	telltale = 10
 )
 
 // starred is how OpenAI and xAI quote a key that they refuse: its two ends.
 var starred = regexp.MustCompile(`[\w-]+\*{3,}[\w-]+`)
+
+var withScheme = regexp.MustCompile(`(?i)^(?:bearer|basic|token|(?:api-?)?key) +(\S+)$`)
 
 // Hide returns a server's words without any key, token or added header's value.
 func (c *Credentials) Hide(text string) string {
@@ -44,14 +47,33 @@ func (c *Credentials) secrets() []string {
 	secrets = slices.DeleteFunc(secrets, func(key string) bool { return len(key) < shortestKey })
 	for _, values := range c.header {
 		for _, value := range values {
-			if _, token, hasScheme := strings.Cut(value, " "); hasScheme && len(token) >= shortestKey {
-				secrets = append(secrets, token)
-			} else if len(value) >= shortestHeader {
-				secrets = append(secrets, value)
+			secrets = append(secrets, secretsIn(value)...)
+		}
+	}
+	for _, secret := range secrets { // as a URL or a server's JSON may spell it
+		for _, spelt := range []string{url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`), strings.ReplaceAll(secret, "+", `\u002B`)} {
+			if spelt != secret {
+				secrets = append(secrets, spelt)
 			}
 		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return secrets
+}
+
+// secretsIn gives a header's value, and the parts of it that a server may quote alone.
+func secretsIn(value string) (secrets []string) {
+	if found := withScheme.FindStringSubmatch(value); found != nil && len(found[1]) >= shortestKey {
+		return found[1:] // the scheme is an ordinary word
+	}
+	if len(value) >= shortestHeader {
+		secrets = append(secrets, value)
+	}
+	for _, part := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(` ;,="`, r) }) {
+		if part != value && len(part) >= shortestPart {
+			secrets = append(secrets, part)
+		}
+	}
 	return secrets
 }
 
