@@ -33,15 +33,16 @@ var symptoms = []struct {
 	cause cause
 	words *regexp.Regexp
 }{
+	{badAddress, regexp.MustCompile(`dial tcp|connection refused|tls: `)}, // first, since a host may have any name
 	{noCredit, regexp.MustCompile(`(?i)out of credit|insufficient_quota|HTTP 402`)},
 	{badKey, regexp.MustCompile(`(?i)(refused the|wants another|needs an|incorrect|invalid|valid) API key|API key (not valid|expired)|API key's file|authentication credentials`)},
-	{badVoice, regexp.MustCompile(`(?i)(^|[^-\w])voices?([^-\w]|$)|voice_?name`)},
+	{badVoice, regexp.MustCompile(`(?i)(^|[^-\w])voices?($|[^-\w.:]|[.:]($|\W))|voice_?name`)},
 	{badTranscriber, regexp.MustCompile(`(?i)transcription`)},
 	{noToolParser, regexp.MustCompile(`(?i)tool_call_as_text|tool-call-parser|not support tool|support tool use`)},
 	{cutShort, regexp.MustCompile(`cut the reply short`)},
 	{badModel, regexp.MustCompile(`(?i)deployment|invalid[_ ]model|model_not_found|(check|use) the model|model.{0,100} (not found|not exist|not supported)`)},
 	{stalled, regexp.MustCompile(`stopped answering|connection dropped|deadline exceeded`)},
-	{badAddress, regexp.MustCompile(`(?i)connect to |dial |refused the connection|no such host|tls:|URL`)},
+	{badAddress, regexp.MustCompile(`(?i)connect to |refused the connection|URL`)},
 	{slow, regexp.MustCompile(`(?i)timeout|did not come within`)},
 }
 

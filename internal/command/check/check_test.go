@@ -100,6 +100,7 @@ func TestAWrongSettingGetsItsAdvice(t *testing.T) {
 		{"openai", voice, wrongVoice, "agent Sales", "'wrong'", setVoice},
 		{"openai", scribe, "wrong", "connection", "'wrong'", `models.main.transcription, now "wrong"`},
 		{"openai", "realtime.test", "wrong.test", "connection", "connection refused", "models.main.url"},
+		{"openai", "realtime.test", "voice.wrong.test", "connection", "connection refused", "models.main.url"},
 		{"azure", key, wrongKey, "key", "invalid subscription key", setKey},
 		{"azure", model, wrongModel, "connection", "deployment for this resource does not exist", setModel},
 		{"azure", scribe, "wrong", "transcription", "DeploymentNotFound", `models.main.transcription, now "wrong"`},
@@ -115,6 +116,7 @@ func TestAWrongSettingGetsItsAdvice(t *testing.T) {
 		{"cascade", voice, wrongVoice, "agent Sales", "must be one of", setVoice},
 		{"cascade", "voice: marin", wrongVoice, "agent Desk", "must be one of", "`voice` of Desk"},
 		{"cascade", `llm: {url: "https://chat`, `llm: {url: "https://wrong`, "connection", "connection refused", "models.main.llm.url"},
+		{"cascade", `tts: {url: "https://chat`, `tts: {url: "https://voice.wrong`, "connection", "connection refused", "models.main.tts.url"},
 	} {
 		t.Run(c.entry+"/"+c.wrong, func(t *testing.T) {
 			rig := checktest.Rig{Team: strings.Replace(checktest.Team(entries[c.entry]), c.right, c.wrong, 1), Save: t.TempDir()}
