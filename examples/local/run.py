@@ -28,6 +28,7 @@ CPU_MODELS = ("openai/whisper-base", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 COMMANDS = """commands:
   serve [FLAG...]   callengine serve, with its web console (the default)
   call [FLAG...]    callengine call, such as: call --play question.wav
+  check [FLAG...]   callengine check, which tries the models before a call does
   test, replay      those commands of callengine, such as: test --live FILE
   routing           count how many of 20 spoken requests the models route rightly
   routing-calls     the same, with a whole WebRTC call for each
@@ -46,7 +47,7 @@ def options(device: str) -> argparse.Namespace:
     parser.add_argument("--stt", default=stt, help=hub)
     parser.add_argument("--llm", default=llm, help=hub)
     parser.add_argument("--port", type=int, default=8000, help="of the models' routes")
-    commands = ["serve", "call", "test", "replay"]
+    commands = ["serve", "call", "check", "test", "replay"]
     commands += ["routing", "routing-calls", "models"]
     parser.add_argument("command", nargs="?", default="serve", choices=commands)
     parser.add_argument("flags", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
