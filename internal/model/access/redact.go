@@ -36,6 +36,9 @@ func (c *Credentials) Hide(text string) string {
 			text = regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(start, ""))+`[\w.*+/=-]*`).ReplaceAllLiteralString(text, hidden)
 		}
 	}
+	if !strings.Contains(text, "***") { // the pattern is slow, and saved traffic is long
+		return text
+	}
 	return starred.ReplaceAllLiteralString(text, hidden)
 }
 
