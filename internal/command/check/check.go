@@ -28,6 +28,7 @@ type Options struct {
 
 	Getenv    func(string) string // nil for the process's
 	Transport http.RoundTripper   // nil for the network
+	Speech    time.Duration       // how much of each recorded sentence is said; 0 for all
 }
 
 // Plan is a run that has not cost anything yet.
@@ -91,7 +92,7 @@ func (p *Plan) Run(ctx context.Context, tell func(*Model, Check)) (Report, error
 		result := &Model{Name: s.entry.Name, Provider: s.entry.Provider}
 		report.Models = append(report.Models, result)
 		t := &trial{
-			subject: s, ctx: ctx, patience: max(leastPatience, 4*s.team.Limits.HandoffTimeout),
+			subject: s, ctx: ctx, speech: p.options.Speech, patience: max(leastPatience, 4*s.team.Limits.HandoffTimeout),
 			tell: func(c Check) {
 				if ctx.Err() == nil {
 					result.Checks = append(result.Checks, c)

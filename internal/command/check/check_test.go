@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/coder/websocket"
 
@@ -59,6 +59,7 @@ func TestEveryProviderPasses(t *testing.T) {
 		for turns, setting := range map[string]string{"engine": "", "provider": providerTurns} {
 			t.Run(name+"/"+turns, func(t *testing.T) {
 				rig := checktest.Rig{Team: setting + checktest.Team(entry), Profile: scripted.Standard}
+				rig.WholeSentences = setting == providerTurns && name != "azure" // their pauses matter to what finds the turns
 				report := rig.Run(t)
 				want := []string{"key", "connection", "agent Desk", "agent Sales", "agent Stores", "spoken turn", "transcription", "tool call", "barge-in"}
 				if strings.Contains(entry, "provider: openai") {
@@ -147,8 +148,16 @@ func TestSavedTrafficHasNoKeyAndNoSound(t *testing.T) {
 		rig := checktest.Rig{Team: checktest.Team(entry), Save: t.TempDir(), Heard: checktest.Key}
 		rig.Run(t)
 		all := saved(t, rig.Save)
-		if leak := regexp.MustCompile(`sk-right|[\w+/]{100}`).Find(all); leak != nil || !bytes.Contains(all, []byte("[key]")) {
-			t.Errorf("%s: the transcript is missing, or it saved %q", name, leak)
+		if bytes.Contains(all, []byte("sk-right")) || !bytes.Contains(all, []byte("[key]")) {
+			t.Errorf("%s: the transcript is missing, or it saved the key", name)
+		}
+		notBase64 := func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '+' && r != '/'
+		}
+		for word := range bytes.FieldsFuncSeq(all, notBase64) {
+			if len(word) >= 100 {
+				t.Fatalf("%s: it saved %.100q", name, word)
+			}
 		}
 	}
 }

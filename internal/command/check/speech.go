@@ -21,6 +21,15 @@ func recorded(word string) example.Line {
 	return lines[slices.IndexFunc(lines, func(l example.Line) bool { return strings.Contains(l.Text, word) })]
 }
 
+// sentence is the sound of the line that holds a word.
+func (t *trial) sentence(word string) []byte {
+	sound := recorded(word).Audio(format)
+	if t.speech > 0 {
+		return sound[:min(len(sound), format.Size(t.speech))]
+	}
+	return sound
+}
+
 func mentionsTopic(text string) bool { return strings.Contains(strings.ToLower(text), topic) }
 
 // hearing checks a spoken turn and its transcription, and reports whether the model answers speech.
@@ -58,7 +67,7 @@ func (t *trial) spokenTurn(s *talk) (Check, error) {
 	if err := t.start(s, llm.Setup{Language: "en"}); err != nil {
 		return Check{}, err
 	}
-	if err := s.say(recorded(topic).Audio(format)); err != nil {
+	if err := s.say(t.sentence(topic)); err != nil {
 		return Check{}, err
 	}
 	_, at, err := s.sound(0)
@@ -112,7 +121,7 @@ func (t *trial) bargeIn(s *talk) (Check, error) {
 	}
 	t.timings.firstAudio = append(t.timings.firstAudio, wait)
 
-	from, speech := s.mark(), recorded("arrive").Audio(format)
+	from, speech := s.mark(), t.sentence("arrive")
 	cut := func() { s.Cut(sound.ItemID, format.Duration(len(sound.Data))/2) }
 	if s.engineTurns {
 		s.Cancel()

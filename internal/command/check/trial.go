@@ -24,6 +24,7 @@ type trial struct {
 	subject
 	ctx      context.Context
 	patience time.Duration
+	speech   time.Duration // see Options
 	tell     func(Check)
 
 	meter   meter

@@ -60,6 +60,8 @@ type Rig struct {
 	Script            scripted.Script
 	Heard             string                              // every transcript
 	Realtime          func(*scripted.Server) http.Handler // stands before that server
+	// Sound is most of what a run costs, so the caller says only the start of each sentence unless this is set.
+	WholeSentences bool
 
 	Cost string // set by Run
 }
@@ -71,13 +73,17 @@ func (r *Rig) Run(t *testing.T) (report check.Report) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	speech := 400 * time.Millisecond
+	if r.WholeSentences {
+		speech = 0
+	}
 	synctest.Test(t, func(t *testing.T) {
 		network := memnet.New()
 		defer time.Sleep(time.Minute) // for goroutines that are waiting to give up
 		defer network.Close()
 		defer r.serve(t, network)()
 		plan, err := check.New(check.Options{
-			Team: team, Model: r.Model, Save: r.Save, Transport: network.Client().Transport,
+			Team: team, Model: r.Model, Save: r.Save, Speech: speech, Transport: network.Client().Transport,
 			Getenv: func(name string) string {
 				return map[string]string{"KEY": cmp.Or(r.Key, Key), "WRONG": "sk-wrong-0123456789abcdef"}[name]
 			},
@@ -145,7 +151,7 @@ func Obedient(c scripted.Context) scripted.Reply {
 		}
 		return scripted.Do(scripted.Call("handoff_to_billing", arguments))
 	case strings.HasSuffix(asked, "teapot."):
-		return scripted.Do(scripted.Say("Rinse it well.", 8*time.Second))
+		return scripted.Do(scripted.Say("Rinse it well.", 2*time.Second))
 	case c.Mentions("kettle") || strings.Contains(c.Instructions, "kettle"):
 		return scripted.Do(scripted.Say("That is about your kettle.", 400*time.Millisecond))
 	}
