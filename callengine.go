@@ -14,6 +14,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
@@ -32,7 +33,7 @@ type Server struct {
 
 // Start returns once the server takes calls. ctx bounds only the starting.
 func Start(ctx context.Context, config Config) (*Server, error) {
-	if config.Team == nil {
+	if config.Team == nil || slices.Contains(config.Others, nil) {
 		return nil, errNoTeam
 	}
 	s, settings := &Server{}, config.node()
@@ -76,12 +77,15 @@ func (s *Server) Call(id string) *call.Call { return s.node.Engine().Call(id) }
 
 // SetTeam gives new calls another team, as SIGHUP does for the command. The
 // Config's Tools and Models must fit it. After an error the old team stays.
-func (s *Server) SetTeam(team *agents.Team) error {
-	if team == nil {
+func (s *Server) SetTeam(team *agents.Team) error { return s.SetTeams(team) }
+
+// SetTeams is SetTeam for several, which take the place of Config.Team and Config.Others.
+func (s *Server) SetTeams(teams ...*agents.Team) error {
+	if len(teams) == 0 || slices.Contains(teams, nil) {
 		return errNoTeam
 	}
 	defer s.log.Flush()
-	return s.node.SetTeam(team)
+	return s.node.SetTeam(teams...)
 }
 
 // Shutdown stops taking calls and waits for those in progress, which it hangs up

@@ -19,6 +19,8 @@ import (
 // keeps calls in memory and logs nothing.
 type Config struct {
 	Team *agents.Team // required
+	// Others are more teams, or versions of Team, as a repeated --team gives.
+	Others []*agents.Team
 	// Tools gives tools that the team declares a Go function, by their names.
 	Tools map[string]call.ToolFunc
 	// Models take the place of the team's models of the same names.
@@ -77,7 +79,7 @@ type SIPConfig struct {
 // node leaves out OnEvent and Log, which need their queues.
 func (c Config) node() server.Config {
 	return server.Config{
-		Team: c.Team, Tools: maps.Clone(c.Tools), Models: maps.Clone(c.Models),
+		Team: c.Team, Others: c.Others, Tools: maps.Clone(c.Tools), Models: maps.Clone(c.Models),
 		Listen: c.Listen, NoListener: c.NoListener, APIKey: c.APIKey, AllowOrigins: c.AllowOrigins, Pprof: c.Pprof,
 		RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCPListen, PublicIP: c.PublicIP, ICEServers: c.ICEServers,
 		SIP: c.SIP.endpoint(), TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,

@@ -63,6 +63,7 @@ type loader struct {
 	files    attachments
 	compiled compiled
 	index    index
+	rules    []*rule
 
 	// What the team sets for its agents.
 	turns     Turns
@@ -74,10 +75,14 @@ func parse(name string, data []byte, open opener) (*Team, error) {
 	if root := readDocument(data, l.report); root != nil {
 		l.readTeam(root)
 	}
+	if len(l.errors.problems) == 0 {
+		l.proveRules(l.rules)
+	}
 	if problems := l.errors.sorted(); len(problems) > 0 {
 		return nil, problems
 	}
 	l.warnAboutTeam()
+	l.team.Version = l.version(data)
 	l.team.Warnings = l.warnings.sorted()
 	return l.team, nil
 }

@@ -5,7 +5,7 @@ import "github.com/callengine/callengine/internal/text/yamlfile"
 // recordKeys are those of a call as the API gives it.
 var recordKeys = []string{
 	"session_id", "status", "reason", "agent", "channel", "from", "to", "started_at", "duration_ms", "handoffs",
-	"userdata", "fields", "transcript", "events",
+	"team", "team_version", "userdata", "fields", "transcript", "events",
 }
 
 // readOnEnd reads the operations that follow a call, when there is nobody left

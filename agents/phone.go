@@ -1,6 +1,8 @@
 package agents
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -33,6 +35,12 @@ func (t *Team) EntryFor(number string) *Agent {
 	}
 	return t.Entry
 }
+
+// Numbers lists those of the team's `numbers`, in order, as digits and letters alone.
+func (t *Team) Numbers() []string { return slices.Sorted(maps.Keys(t.numbers)) }
+
+// Answers reports whether a dialled number is among the team's `numbers`.
+func (t *Team) Answers(number string) bool { return t.numbers[plainNumber(number)] != nil }
 
 func plainNumber(number string) string {
 	return strings.Map(func(r rune) rune {

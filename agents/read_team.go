@@ -17,6 +17,7 @@ func (l *loader) readTeam(root *node) {
 	l.index.of(nil).ignored = readIgnored(top.get("ignore_warnings"), nil)
 	l.about(nil)
 
+	l.readName(top)
 	items := top.require("agents", "a list of at least one agent").list()
 	if len(items) > maxAgents {
 		items[maxAgents].fail(codeLimit, "the team has %d agents, and the limit is %d; split it", len(items), maxAgents)
@@ -50,6 +51,7 @@ func (l *loader) readTeam(root *node) {
 	l.team.OnFailure = l.readOperations(top.get("on_failure"), site{})
 	l.team.OnEnd = l.readOnEnd(top.get("on_end"))
 	l.team.Summaries = l.readSummaries(top.get("summaries"))
+	l.rules = l.readRules(top.get("rules"))
 
 	l.checkToolNames()
 	l.checkGrants()
@@ -57,7 +59,7 @@ func (l *loader) readTeam(root *node) {
 
 func (l *loader) declareAgent(s *section) *Agent {
 	name := s.require("name", "what handoffs and events call it")
-	a := &Agent{Name: name.word("")}
+	a := &Agent{Name: name.word(""), Team: l.team.Name}
 	if a.Name == "" {
 		return a
 	}

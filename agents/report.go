@@ -24,6 +24,7 @@ const (
 	codeExpression  = "INVALID_EXPRESSION"
 	codeToolName    = "INVALID_TOOL_NAME"
 	codeSecret      = "KEY_IN_FILE"
+	codeRule        = "RULE_BROKEN"
 	codeGrant       = "INVALID_HANDOFF_MEMORY_GRANT"
 	codeGrantAccess = "INVALID_HANDOFF_MEMORY_GRANT_ACCESS"
 )

@@ -11,6 +11,9 @@ import (
 // Team is the agents of a call, and what they share.
 type Team struct {
 	File      string // as given to Load
+	Name      string // DefaultName unless the file gives one
+	Version   string // a hash of the file, and of those that it names
+	Weight    int    // its share of the calls, among teams of its name
 	Entry     *Agent
 	Agents    []*Agent
 	Models    []*Model
@@ -25,7 +28,8 @@ type Team struct {
 	Warnings  []Problem
 
 	numbers map[string]*Agent
-	chat    *Stage // as `summaries` names it
+	chat    *Stage  // as `summaries` names it
+	prover  *prover // nil without rules
 }
 
 // Model is one entry of `models`, with its defaults filled in.
@@ -65,6 +69,7 @@ type Memory struct {
 // Agent is one voice of the team.
 type Agent struct {
 	Name         string
+	Team         string // the name of its team
 	Line         int
 	Model        *Model
 	Voices       map[string]string // by model name; a missing one is the provider's default

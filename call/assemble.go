@@ -30,6 +30,10 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 		id: origin.ID, engine: e, from: origin.From, signals: leg.Signals(),
 		team: s.team, loop: loop.New(), keypad: &line.Keypad{}, route: visit.NewRoute(),
 	}
+	if s.team.HasRules() {
+		c.course = &course{Journal: journal, team: s.team}
+		journal = c.course
+	}
 	c.life = lifetime{startedAt: c.loop.Now, activeAt: c.loop.Now}
 	c.line = line.New(leg, c.loop.Now)
 	c.transcript = record.New(c.line.Format)
@@ -73,6 +77,7 @@ func (c *Call) open(origin Request, entry *agents.Agent) {
 	c.report.Emit(event.CallStarted{
 		Channel: origin.Channel, Agent: entry.Name, From: origin.From, To: origin.To, Contact: origin.Contact, Userdata: origin.Userdata,
 		Detector: string(c.turns.Detector()), MaskedKeys: c.report.MaskedKeys(origin.Userdata),
+		Team: c.team.Name, TeamVersion: c.team.Version,
 	})
 	c.keeper.Save()
 }

@@ -30,6 +30,7 @@ type Call struct {
 	abandoned atomic.Bool
 	signals   <-chan Signal // nil once the line has ended
 
+	course     *course // nil unless the team has rules
 	team       *agents.Team
 	loop       *loop.Loop
 	line       *line.Line

@@ -92,11 +92,15 @@ func (c *Call) Handoff(r HandoffRequest) error {
 	if err != nil {
 		return err
 	}
+	proved, err := c.prove(edge)
+	if err != nil {
+		return err
+	}
 	return c.do(func() error {
 		switch phase := c.switcher.Phase(); {
 		case c.life.leaving != "":
 			return ErrEnded
-		case c.arbiter.Pending() || phase == switcher.Anticipating || phase == switcher.HandingOver || c.transfer != nil:
+		case c.arbiter.Pending() || phase == switcher.Anticipating || phase == switcher.HandingOver || c.transfer != nil || !proved():
 			return fmt.Errorf("%w: another handoff or a transfer is under way", ErrBusy)
 		case edge.To == c.seats.Active.Visit.Agent:
 			return fmt.Errorf("%w: %s has the call already", ErrInvalid, edge.To.Name)

@@ -11,10 +11,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,7 +23,6 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/clips"
-	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/internal/model/a2a"
@@ -42,6 +39,8 @@ var (
 	ErrLimit        = errors.New("the call is at its limit of handoffs")
 	ErrUnknownAgent = errors.New("no such agent")
 	ErrInvalid      = errors.New("invalid request")
+	ErrUnknownTeam  = errors.New("no such team")
+	ErrRule         = errors.New("that could break a rule of the team")
 	ErrTooLarge     = values.ErrTooLarge
 )
 
@@ -49,6 +48,7 @@ var (
 type Options struct {
 	Team       *agents.Team
 	Models     map[string]llm.Model // by the names of the team's models
+	Others     []Staff              // more teams, or versions of Team; see [Engine.SetTeams]
 	Store      Store
 	Log        zerolog.Logger
 	HTTPClient *http.Client // for `http` operations and remote agents
@@ -87,6 +87,7 @@ type Options struct {
 // Request describes a new call.
 type Request struct {
 	ID       string // made up if empty
+	Team     string // a name; if empty, the team that answers To, or the first
 	Agent    string // if empty, the one that answers To, or the team's entry
 	Userdata map[string]any
 	Channel  string // the kind of line, such as "webrtc"
@@ -105,18 +106,11 @@ type Engine struct {
 	lateFrames atomic.Int64
 	running    sync.WaitGroup
 
+	roster atomic.Pointer[roster]
+
 	mu       sync.Mutex
-	staff    staff
 	calls    map[string]*Call
 	draining bool
-}
-
-// staff is a team with its models. A call keeps the one that it started with.
-type staff struct {
-	team           *agents.Team
-	models         map[string]llm.Model
-	sensitive      report.Sensitive
-	sensitiveNames []string
 }
 
 // NewEngine makes an engine that is ready for calls.
@@ -134,45 +128,11 @@ func NewEngine(options Options) (*Engine, error) {
 	if client := options.HTTPClient; client != nil && client.Transport != nil {
 		e.remotes = a2a.NewClient(client.Transport, os.Getenv)
 	}
-	if err := e.SetTeam(options.Team, options.Models); err != nil {
+	if err := e.SetTeams(append([]Staff{{options.Team, options.Models}}, options.Others...)...); err != nil {
 		return nil, err
 	}
 	e.clips = clips.NewCache(options.Log)
 	return e, nil
-}
-
-// SetTeam replaces the team for new calls.
-func (e *Engine) SetTeam(team *agents.Team, models map[string]llm.Model) error {
-	if team == nil {
-		return errors.New("an engine needs a team")
-	}
-	for _, model := range team.Models {
-		if models[model.Name] == nil {
-			return fmt.Errorf("the team's model %q is not among the models given", model.Name)
-		}
-	}
-	if err := checkFunctions(team, e.options.Tools); err != nil {
-		return err
-	}
-	e.voice.Serve(team)
-	s := staff{team: team, models: maps.Clone(models), sensitive: report.SensitiveIn(team)}
-	s.sensitiveNames = s.sensitive.Names()
-	if slices.ContainsFunc(team.Agents, func(agent *agents.Agent) bool { return agent.Remote != nil }) {
-		for name, model := range models {
-			s.models[name] = e.remotes.Wrap(model)
-		}
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.staff = s
-	return nil
-}
-
-// Team is the one that new calls get.
-func (e *Engine) Team() *agents.Team {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.staff.team
 }
 
 // Admit returns the error that Start would return now, so that a call can be
@@ -181,24 +141,24 @@ func (e *Engine) Admit(request Request) error {
 	if _, err := cleanUserdata(request.Userdata); err != nil {
 		return err
 	}
+	if _, _, err := e.roster.Load().assign(request); err != nil {
+		return err
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	_, err := e.admit(request)
-	return err
+	return e.admit(request.ID)
 }
 
-func (e *Engine) admit(request Request) (*agents.Agent, error) {
+func (e *Engine) admit(id string) error {
 	switch {
 	case e.draining:
-		return nil, ErrDraining
+		return ErrDraining
 	case e.options.MaxCalls > 0 && len(e.calls) >= e.options.MaxCalls:
-		return nil, ErrFull
-	case e.calls[request.ID] != nil:
-		return nil, fmt.Errorf("%w: a call has the id %q already", ErrInvalid, request.ID)
-	case strings.TrimSpace(request.Agent) == "":
-		return e.staff.team.EntryFor(request.To), nil
+		return ErrFull
+	case e.calls[id] != nil:
+		return fmt.Errorf("%w: a call has the id %q already", ErrInvalid, id)
 	}
-	return findAgent(e.staff.team, request.Agent)
+	return nil
 }
 
 func findAgent(team *agents.Team, name string) (*agents.Agent, error) {
@@ -217,12 +177,15 @@ func (e *Engine) Start(leg Leg, request Request) (*Call, error) {
 	}
 	request.ID, request.Userdata = cmp.Or(request.ID, strings.ToLower(rand.Text())), userdata
 
-	var entry *agents.Agent
-	c, err := e.enrol(func() (_ *Call, err error) {
-		if entry, err = e.admit(request); err != nil {
+	s, entry, err := e.roster.Load().assign(request)
+	if err != nil {
+		return nil, err
+	}
+	c, err := e.enrol(func() (*Call, error) {
+		if err := e.admit(request.ID); err != nil {
 			return nil, err
 		}
-		return newCall(e, e.staff, leg, request, e.options.Store.Open(request.ID, e.staff.sensitiveNames), 0), nil
+		return newCall(e, s, leg, request, e.options.Store.Open(request.ID, s.sensitiveNames), 0), nil
 	})
 	if err != nil {
 		return nil, err

@@ -25,12 +25,12 @@ type ToolRequest struct {
 	Userdata         map[string]any
 }
 
-func checkFunctions(team *agents.Team, functions map[string]ToolFunc) error {
+func checkFunctions(all []*agents.Agent, functions map[string]ToolFunc) error {
 	for name := range functions {
 		declares := func(agent *agents.Agent) bool {
 			return slices.ContainsFunc(agent.Tools, func(tool *agents.Tool) bool { return tool.Name == name })
 		}
-		if !slices.ContainsFunc(team.Agents, declares) {
+		if !slices.ContainsFunc(all, declares) {
 			return fmt.Errorf("there is a function for the tool %q, which no agent of the team has", name)
 		}
 	}

@@ -18,16 +18,28 @@ type Resumption struct {
 	Userdata map[string]any
 }
 
-// AdmitResumption returns the error that Resume would return now for a call in
-// that state, so that a node takes over no call that it cannot run.
+// AdmitResumption is [Engine.AdmitResume] for a call of the first team, of which only the state is known.
 func (e *Engine) AdmitResumption(state json.RawMessage) error {
-	s, err := readState(state)
+	return e.admitResume(state, event.CallStarted{Team: e.Team().Name})
+}
+
+// AdmitResume returns the error that Resume would return now, so that a node takes
+// over no call that it cannot run. It reads only State and the first of Events.
+func (e *Engine) AdmitResume(r Resumption) error {
+	return e.admitResume(r.State, saved.ReadPast(r.Events[:min(len(r.Events), 1)]).Started)
+}
+
+func (e *Engine) admitResume(data json.RawMessage, started event.CallStarted) error {
+	state, err := readState(data)
+	if err == nil {
+		_, err = e.roster.Load().heir(started, state)
+	}
 	if err != nil {
 		return err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.admitState("", s)
+	return e.admit("")
 }
 
 func readState(data json.RawMessage) (saved.State, error) {
@@ -36,15 +48,6 @@ func readState(data json.RawMessage) (saved.State, error) {
 		return s, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	return s, nil
-}
-
-func (e *Engine) admitState(id string, s saved.State) error {
-	for _, v := range s.Visits {
-		if _, err := e.admit(Request{ID: id, Agent: v.Agent}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Resume goes on with a call on a new line, with the agent that had it. After an
@@ -59,19 +62,24 @@ func (e *Engine) Resume(leg Leg, r Resumption) (*Call, error) {
 	}
 	past := saved.ReadPast(r.Events)
 	origin := Request{ID: r.ID, Channel: past.Started.Channel, From: past.Started.From, To: past.Started.To}
+	s, err := e.roster.Load().heir(past.Started, state)
+	if err != nil {
+		return nil, err
+	}
 	c, err := e.enrol(func() (*Call, error) {
-		if err := e.admitState(r.ID, state); err != nil {
+		if err := e.admit(r.ID); err != nil {
 			return nil, err
 		}
-		return newCall(e, e.staff, leg, origin, r.Journal, r.Events[len(r.Events)-1].Seq), nil
+		return newCall(e, s, leg, origin, r.Journal, r.Events[len(r.Events)-1].Seq), nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.life.startedAt = r.Events[0].Time
+	c.course.retrace(r.Events)
 	c.values.Adopt(r.Userdata)
 	c.keeper.Restore(state, past)
-	c.report.Emit(event.CallResumed{Node: r.Node, Agent: c.report.Agent.Name})
+	c.report.Emit(event.CallResumed{Node: r.Node, Agent: c.report.Agent.Name, Team: s.team.Name, TeamVersion: s.team.Version})
 	go e.run(c, func() {})
 	return c, nil
 }

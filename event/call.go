@@ -13,6 +13,9 @@ type CallStarted struct {
 	Userdata Values `json:"userdata" show:"open"`
 	// MaskedKeys is as in [UserdataUpdated].
 	MaskedKeys []string `json:"masked_keys,omitempty" show:"open"`
+
+	Team        string `json:"team,omitempty" show:"plain"`
+	TeamVersion string `json:"team_version,omitempty" show:"plain"`
 }
 
 // CallEnded is the last.
@@ -30,6 +33,9 @@ type CallResumed struct {
 	Node     string `json:"node" show:"plain"`
 	Agent    string `json:"agent" show:"plain"`
 	Position int    `json:"position"`
+
+	Team        string `json:"team,omitempty" show:"plain"`
+	TeamVersion string `json:"team_version,omitempty" show:"plain"`
 }
 
 // CallTransfer is the outcome of a transfer to a person.

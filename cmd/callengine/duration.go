@@ -1,13 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"reflect"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/callengine/callengine/internal/text/duration"
 )
 
 // withDays lets a duration be whole days, in which retention is thought of.
@@ -18,16 +17,10 @@ func decodeDuration(ctx *kong.DecodeContext, target reflect.Value) error {
 	if err := ctx.Scan.PopValueInto("duration", &text); err != nil {
 		return err
 	}
-	spelt := strings.TrimSpace(text)
-	if count, inDays := strings.CutSuffix(spelt, "d"); inDays {
-		if days, err := strconv.ParseInt(count, 10, 32); err == nil {
-			spelt = fmt.Sprintf("%dh", 24*days)
-		}
-	}
-	duration, err := time.ParseDuration(spelt)
+	length, err := duration.Parse(text)
 	if err != nil {
-		return fmt.Errorf("%q is not a length of time, such as 90s, 5m, 12h or 30d", text)
+		return err
 	}
-	target.SetInt(int64(duration))
+	target.SetInt(int64(length))
 	return nil
 }

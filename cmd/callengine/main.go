@@ -27,6 +27,7 @@ type cli struct {
 	Validate validateCommand `cmd:"" help:"Check a team file."`
 	Check    checkCommand    `cmd:"" help:"Try a team on its real models, which is billed."`
 	Events   eventsCommand   `cmd:"" help:"Print or follow the events of calls."`
+	Stats    statsCommand    `cmd:"" help:"Count the handoffs of stored calls, by edge or by version."`
 	Bench    benchCommand    `cmd:"" help:"Measure handoffs and the cost of calls, under load."`
 	Explain  explainCommand  `cmd:"" help:"Say what went wrong in the handoffs of a call."`
 	Test     testCommand     `cmd:"" help:"Run conversations against a team, on scripted models or real ones."`

@@ -8,7 +8,9 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,7 +24,7 @@ import (
 )
 
 type serveCommand struct {
-	Team       string   `placeholder:"FILE" help:"The team file (default: the built-in example)."`
+	Team       []string `placeholder:"FILE" sep:"none" help:"A team file (default: the built-in example). Repeat it for more teams, or versions of one."`
 	Script     string   `placeholder:"FILE" help:"A conversation file that scripted models follow in place of the team's, so that no key is needed."`
 	Listen     string   `default:"127.0.0.1:8080" help:"The address of the API and the console. Off loopback it needs --api-key."`
 	RTCListen  string   `name:"rtc-listen" placeholder:"HOST:PORT" help:"The UDP address of all WebRTC audio (default: --listen's port on every interface)."`
@@ -67,6 +69,9 @@ func (c serveCommand) Validate() error {
 			return fmt.Errorf("--%s must be more than zero", flag.name)
 		}
 	}
+	if len(c.Team) > 1 && (c.Script != "" || slices.Contains(c.Team, "")) {
+		return errors.New("with several --team, each must name a file, and --script cannot be used")
+	}
 	if c.MaxCalls < 1 {
 		return errors.New("--max-calls must be at least 1")
 	}
@@ -83,7 +88,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 	signals := make(chan os.Signal, 3)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 
-	team, err := loadTeam(c.Team, log)
+	teams, err := loadTeams(c.Team, log)
 	if err != nil {
 		return err
 	}
@@ -91,7 +96,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 		c.RTCListen = ":" + port // not every browser pairs with a loopback candidate
 	}
 	config := server.Config{
-		Team: team, Listen: c.Listen, RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCP, PublicIP: c.PublicIP, SIP: c.SIP.config(),
+		Team: teams[0], Others: teams[1:], Listen: c.Listen, RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCP, PublicIP: c.PublicIP, SIP: c.SIP.config(),
 		ICEServers: c.ICEServers, Redis: c.Redis, Retention: c.Retention, Record: c.Record, APIKey: c.APIKey, AllowOrigins: c.AllowOrigin,
 		MaxCalls: c.MaxCalls, MaxDuration: c.MaxDuration, IdleTimeout: c.IdleTimeout,
 		VoiceModel:      cmp.Or(c.VoiceModel, voicemodel.Fetch),
@@ -99,7 +104,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 		HideValues: !c.TraceValues, Pprof: c.Pprof, Log: log, Version: version(),
 	}
 	if c.Script != "" {
-		script, err := followScript(c.Script, team, &config)
+		script, err := followScript(c.Script, teams[0], &config)
 		if err != nil {
 			return err
 		}
@@ -122,15 +127,15 @@ func (c serveCommand) reload(running *server.Server, log zerolog.Logger) error {
 	if c.Script != "" {
 		return errors.New("a script is read once, with its team; start the server again")
 	}
-	if c.Team == "" {
+	if cmp.Or(c.Team...) == "" {
 		return errors.New("the built-in example has no file; start the server with --team")
 	}
-	team, err := loadTeam(c.Team, log)
+	teams, err := loadTeams(c.Team, log)
 	if err == nil {
-		err = running.SetTeam(team)
+		err = running.SetTeam(teams...)
 	}
 	if err == nil {
-		log.Info().Str("team", c.Team).Msg("reloaded the team for new calls")
+		log.Info().Str("team", strings.Join(c.Team, ", ")).Msg("reloaded the team for new calls")
 	}
 	return err
 }
@@ -154,6 +159,18 @@ func (c serveCommand) drain(running *server.Server, signals <-chan os.Signal, lo
 	}
 	log.Info().Msg("stopped") // tells an orderly exit from a crash
 	return nil
+}
+
+// loadTeams reports the problems of every file at once. With no path it gives one nil, as loadTeam does.
+func loadTeams(paths []string, log zerolog.Logger) (teams []*agents.Team, problems error) {
+	if len(paths) == 0 {
+		paths = []string{""}
+	}
+	for _, path := range paths {
+		team, err := loadTeam(path, log)
+		teams, problems = append(teams, team), errors.Join(problems, err)
+	}
+	return teams, problems
 }
 
 // loadTeam returns nil, which means the example, for no path.

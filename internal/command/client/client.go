@@ -89,6 +89,13 @@ func (c *Client) Team(ctx context.Context) (team api.Team, err error) {
 	return team, err
 }
 
+// Stats counts the calls that started within a length of time, by "edge" or "team_version".
+func (c *Client) Stats(ctx context.Context, since time.Duration, by string) (stats store.Stats, err error) {
+	query := url.Values{"since": {since.String()}, "by": {by}}
+	err = c.doWithin(ctx, api.StatsTimeout+requestTimeout, http.MethodGet, "/v1/stats?"+query.Encode(), nil, &stats)
+	return stats, err
+}
+
 // Say types a turn as the caller.
 func (c *Client) Say(ctx context.Context, sessionID, text string) error {
 	return c.do(ctx, http.MethodPost, callPath(sessionID)+"/messages", relay.Turn{Text: text}, nil)
@@ -107,7 +114,11 @@ func (c *Client) HangUp(ctx context.Context, sessionID string) error {
 func callPath(sessionID string) string { return "/v1/calls/" + url.PathEscape(sessionID) }
 
 func (c *Client) do(ctx context.Context, method, path string, in, out any) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	return c.doWithin(ctx, requestTimeout, method, path, in, out)
+}
+
+func (c *Client) doWithin(ctx context.Context, timeout time.Duration, method, path string, in, out any) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var body []byte
 	if in != nil {

@@ -83,17 +83,45 @@ func Scripted(team *agents.Team) bool {
 	return slices.ContainsFunc(team.Models, func(m *agents.Model) bool { return m.Provider == providerScripted })
 }
 
-// Connect makes a team's models, by name, and gives them to use. If use takes
-// them, those of the team before stop keeping connections warm, though calls
-// that have them go on.
+// Connect is ConnectAll for one team.
 func (p *Pool) Connect(team *agents.Team, use func(map[string]llm.Model) error) error {
-	makers, err := p.checkModels(team)
-	if err = errors.Join(p.checkRemotes(team), p.checkSummaries(team), err, p.checkSupplied(team)); err != nil {
+	return p.ConnectAll([]*agents.Team{team}, func(models []map[string]llm.Model) error { return use(models[0]) })
+}
+
+// ConnectAll makes each team's models, by name, and gives them to use. If use takes
+// them, those of the teams before stop keeping connections warm, though calls
+// that have them go on.
+func (p *Pool) ConnectAll(teams []*agents.Team, use func([]map[string]llm.Model) error) error {
+	makers := make([]map[string]maker, len(teams))
+	var problems error
+	for i, team := range teams {
+		var err error
+		makers[i], err = p.checkModels(team)
+		problems = errors.Join(problems, p.checkRemotes(team), p.checkSummaries(team), err)
+	}
+	if err := errors.Join(problems, p.checkSupplied(teams)); err != nil {
 		return err
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var models []map[string]llm.Model
+	var made []llm.Model
+	for i, team := range teams {
+		byName, own := p.makeModels(team, makers[i])
+		models, made = append(models, byName), append(made, own...)
+	}
+	if err := use(models); err != nil {
+		closeAll(made)
+		return err
+	}
+	closeAll(p.current)
+	p.current = made
+	return nil
+}
+
+// makeModels gives a team's models by name, and those of them that the pool must close.
+func (p *Pool) makeModels(team *agents.Team, makers map[string]maker) (map[string]llm.Model, []llm.Model) {
 	plain, made := map[string]llm.Model{}, []llm.Model{}
 	maps.Copy(plain, p.supplied)
 	var get func(*agents.Model) llm.Model
@@ -108,13 +136,7 @@ func (p *Pool) Connect(team *agents.Team, use func(map[string]llm.Model) error) 
 	for _, entry := range team.Models {
 		models[entry.Name] = p.remotes.Wrap(get(entry))
 	}
-	if err := use(models); err != nil {
-		closeAll(made)
-		return err
-	}
-	closeAll(p.current)
-	p.current = made
-	return nil
+	return models, made
 }
 
 // checkModels names each problem once, though a model's stages may share it.

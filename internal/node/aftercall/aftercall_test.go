@@ -21,13 +21,15 @@ import (
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/node/store"
 	"github.com/callengine/callengine/internal/testkit/redistest"
+	"github.com/callengine/callengine/internal/text/contact"
 )
 
 // rig is a store, a service that notes its requests, and a log.
 type rig struct {
 	*testing.T
-	store *store.Redis
-	team  *agents.Team
+	store  *store.Redis
+	team   *agents.Team
+	others []*agents.Team // on the node, after team
 
 	mu       sync.Mutex
 	requests []string // "path key body"
@@ -80,9 +82,11 @@ func (r *rig) sent() []string {
 	return slices.Clone(r.requests)
 }
 
+func (r *rig) teams() []*agents.Team { return append([]*agents.Team{r.team}, r.others...) }
+
 // work starts a worker, and returns what stops it at once.
 func (r *rig) work(config Config) (stop func()) {
-	config.Store, config.Team, config.Getenv, config.Log = r.store, func() *agents.Team { return r.team }, os.Getenv, zerolog.New(r)
+	config.Store, config.Teams, config.Getenv, config.Log = r.store, r.teams, os.Getenv, zerolog.New(r)
 	config.poll, config.firstWait = 5*time.Millisecond, 4*time.Millisecond
 	w := Start(config)
 	stop = sync.OnceFunc(func() {
@@ -137,7 +141,7 @@ func (r *rig) lines(got []string, want ...string) {
 }
 
 func (r *rig) recall(agent, contact, from string) (lines []string) {
-	for _, item := range (Memory{Store: r.store}).Recall(r.Context(), r.team.Agent(agent), contact, from) {
+	for _, item := range (Memory{Store: r.store, Teams: r.teams}).Recall(r.Context(), r.team.Agent(agent), contact, from) {
 		lines = append(lines, string(item.Role)+": "+item.Text)
 	}
 	return lines
@@ -323,11 +327,11 @@ func TestRecallIsBoundedAndInOrder(t *testing.T) {
 
 func TestAWithheldNumberIsNobody(t *testing.T) {
 	for _, from := range []string{"", "anonymous", "Restricted", "client:Anonymous", "sipp", "1001", "+266696687", "+17378742833", "0000000000"} {
-		if caller := identify("", from); caller != "" {
+		if caller := contact.Identify("", from); caller != "" {
 			t.Errorf("%q is taken for %s", from, caller)
 		}
 	}
-	if identify("1234567", "") == identify("", "1234567") {
+	if contact.Identify("1234567", "") == contact.Identify("", "1234567") {
 		t.Error("a calling number reaches a customer id")
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/node/store"
+	"github.com/callengine/callengine/internal/text/contact"
 	"github.com/callengine/callengine/internal/text/quote"
 	"github.com/callengine/callengine/llm"
 )
@@ -30,17 +31,18 @@ const (
 // Memory reads what callers said on their earlier calls.
 type Memory struct {
 	Store *store.Redis
+	Teams func() []*agents.Team // the node's latest
 	Log   zerolog.Logger
 }
 
 // Recall gives what an agent is told of a caller's earlier calls, oldest first.
 // If Redis fails, it gives the calls that it had read by then.
-func (m Memory) Recall(ctx context.Context, agent *agents.Agent, contact, from string) []llm.Item {
-	caller := identify(contact, from)
+func (m Memory) Recall(ctx context.Context, agent *agents.Agent, given, from string) []llm.Item {
+	caller := contact.Identify(given, from)
 	if caller == "" || agent.Conversation == "" {
 		return nil
 	}
-	items, err := m.read(ctx, caller, agent.Conversation)
+	items, err := m.read(ctx, caller, agent)
 	if err != nil {
 		m.Log.Warn().Err(err).Msg("a caller's earlier calls could not be read; the call goes on without them")
 	}
@@ -54,14 +56,29 @@ func (m Memory) Recall(ctx context.Context, agent *agents.Agent, contact, from s
 	return items
 }
 
-func (m Memory) read(ctx context.Context, caller string, policy agents.Policy) (items []llm.Item, err error) {
-	ids, err := m.Store.CallsOf(ctx, caller, callsSearched)
+// callsOf lists a caller's latest calls to a team, newest first.
+func (m Memory) callsOf(ctx context.Context, caller, team string) ([]string, error) {
+	ids, err := m.Store.CallsOf(ctx, within(team, caller), callsSearched)
+	if err != nil || team == agents.DefaultName || team != heirOf(m.Teams()) {
+		return ids, err
+	}
+	unnamed, err := m.Store.CallsOf(ctx, caller, callsSearched)
+	for _, id := range unnamed {
+		if call, err := m.Store.Summary(ctx, id); err == nil && call.Team == "" && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+func (m Memory) read(ctx context.Context, caller string, agent *agents.Agent) (items []llm.Item, err error) {
+	ids, err := m.callsOf(ctx, caller, agent.Team)
 	room, calls := maxRecalled, 0
 	for _, id := range ids {
 		if calls == callsRecalled || room <= maxSummary {
 			break
 		}
-		told, err := m.tell(ctx, id, policy, room)
+		told, err := m.tell(ctx, id, agent.Conversation, room)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return items, err
 		}

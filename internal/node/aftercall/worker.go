@@ -28,10 +28,10 @@ const (
 	stateAttachment = "state"
 )
 
-// Config describes a worker. Store, Team and Getenv are required.
+// Config describes a worker. Store, Teams and Getenv are required.
 type Config struct {
 	Store      *store.Redis
-	Team       func() *agents.Team // the node's latest
+	Teams      func() []*agents.Team // the node's latest
 	Getenv     func(name string) string
 	HTTPClient *http.Client
 	Log        zerolog.Logger
@@ -64,7 +64,7 @@ func Start(config Config) *Worker {
 // rest stays in the queue. It comes before the store's Close.
 func (w *Worker) Close(ctx context.Context) {
 	defer w.stop()
-	if team := w.Team(); len(team.OnEnd) > 0 || remembers(team) {
+	if teams := w.Teams(); slices.ContainsFunc(teams, hasOnEnd) || slices.ContainsFunc(teams, remembers) {
 		_ = w.Store.Flush(ctx) // the store's Close reports a failure
 	} else {
 		w.stop()
@@ -73,6 +73,8 @@ func (w *Worker) Close(ctx context.Context) {
 	defer context.AfterFunc(ctx, w.stop)()
 	<-w.done
 }
+
+func hasOnEnd(team *agents.Team) bool { return len(team.OnEnd) > 0 }
 
 func remembers(team *agents.Team) bool {
 	return slices.ContainsFunc(team.Agents, func(a *agents.Agent) bool { return a.Conversation != "" })
@@ -191,16 +193,26 @@ type attempt struct {
 
 // attempt returns when to try again, or 0 if all is done. Its errors are Redis's or ctx's.
 func (w *Worker) attempt(ctx context.Context, id string) (retryIn time.Duration, err error) {
-	a := &attempt{Worker: w, team: w.Team(), log: w.Log.With().Str("session_id", id).Logger()}
-	if len(a.team.OnEnd) == 0 && !remembers(a.team) {
+	a := &attempt{Worker: w, log: w.Log.With().Str("session_id", id).Logger()}
+	call, err := w.Store.Summary(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	versions := versionsFor(call, w.Teams())
+	if len(versions) == 0 {
+		return a.leaveToOthers(call), nil
+	}
+	// The caller's next call may get another version.
+	remembered := slices.ContainsFunc(versions, remembers)
+	if a.team = versions[0]; !hasOnEnd(a.team) && !remembered {
 		return 0, nil
 	}
 	if err := a.load(ctx, id); err != nil {
 		return 0, err
 	}
 	contact := contactOf(a.record)
-	if contact != "" && remembers(a.team) {
-		if err := w.Store.FileUnder(ctx, id, contact); err != nil {
+	if contact != "" && remembered {
+		if err := w.Store.FileUnder(ctx, id, within(a.team.Name, contact)); err != nil {
 			return 0, err
 		}
 	}
@@ -221,6 +233,16 @@ func (w *Worker) attempt(ctx context.Context, id string) (retryIn time.Duration,
 		retryIn = a.backoff()
 	}
 	return retryIn, a.save(ctx)
+}
+
+// leaveToOthers puts off a call whose team this node lacks, for one that has it.
+func (a *attempt) leaveToOthers(call store.Summary) (retryIn time.Duration) {
+	waited := time.Since(call.StartedAt.Add(time.Duration(call.DurationMS) * time.Millisecond))
+	if waited >= a.patience {
+		a.log.Error().Str("team", call.Team).Msg("after-call work is given up: no node has taken it that has the call's team")
+		return 0
+	}
+	return min(max(waited/10, a.poll), longestWait)
 }
 
 func (a *attempt) load(ctx context.Context, id string) (err error) {

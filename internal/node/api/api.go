@@ -85,6 +85,7 @@ func New(ctx context.Context, config Config) (*API, error) {
 	a.addEvents()
 	a.addTickets()
 	a.addTeam()
+	a.addStats()
 	a.addHealth()
 	a.addPages()
 
@@ -178,9 +179,13 @@ var keyOrTicket = []map[string][]string{{"key": {}}, {"ticket": {}}}
 
 // register adds a route with the limits and the error handling that all share.
 func register[In, Out any](a *API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
+	registerWithin(a, requestTimeout, op, handle)
+}
+
+func registerWithin[In, Out any](a *API, timeout time.Duration, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	op.MaxBodyBytes = maxBodyBytes
 	huma.Register(a.routes, op, func(ctx context.Context, in *In) (*Out, error) {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		out, err := handle(ctx, in)
 		if err != nil {

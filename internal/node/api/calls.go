@@ -37,7 +37,7 @@ func (a *API) addCalls() {
 	register(a, huma.Operation{
 		OperationID: "start-call", Method: http.MethodPost, Path: "/v1/calls", DefaultStatus: http.StatusCreated,
 		Summary: "Start a WebRTC call", Security: keyOrTicket,
-		Description: "503 with Retry-After when the node is full or draining.",
+		Description: "503 with Retry-After when the node is full or draining. 409 if starting with that agent could break a rule of the team.",
 	}, a.startCall)
 	register(a, huma.Operation{
 		OperationID: "list-calls", Method: http.MethodGet, Path: "/v1/calls", Summary: "List calls, newest first",
@@ -62,14 +62,14 @@ type callStarted struct {
 func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callStarted, error) {
 	setup, held := in.Body.CallSetup, ticketOf(ctx)
 	if held != nil {
-		if setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
-			return nil, huma.Error403Forbidden("the ticket sets the agent, the contact and the userdata: send only sdp")
+		if setup.Team != "" || setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
+			return nil, huma.Error403Forbidden("the ticket sets the team, the agent, the contact and the userdata: send only sdp")
 		}
 		if err := decodeJSON(held.Setup, &setup); err != nil {
 			return nil, err
 		}
 	}
-	request := call.Request{ID: strings.ToLower(rand.Text()), Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: relay.WebRTC}
+	request := call.Request{ID: strings.ToLower(rand.Text()), Team: setup.Team, Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: relay.WebRTC}
 	if err := a.config.Engine.Admit(request); err != nil {
 		return nil, err
 	}

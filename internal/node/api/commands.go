@@ -28,7 +28,7 @@ func (a *API) addCommands() {
 	register(a, huma.Operation{
 		OperationID: "hand-off", Method: http.MethodPost, Path: "/v1/calls/{session_id}/handoff",
 		DefaultStatus: http.StatusAccepted, Summary: "Hand the call to another agent",
-		Description: "The event agent.handoff or agent.handoff_failed gives the outcome. 409 during another handoff.",
+		Description: "The event agent.handoff or agent.handoff_failed gives the outcome. 409 during another handoff, or if it could break a rule of the team.",
 	}, func(ctx context.Context, in *struct {
 		CallPath
 		Body relay.Handoff

@@ -29,6 +29,8 @@ var statuses = []struct {
 	{call.ErrBusy, http.StatusConflict},
 	{call.ErrEnded, http.StatusConflict},
 	{call.ErrLimit, http.StatusConflict},
+	{call.ErrRule, http.StatusConflict},
+	{call.ErrUnknownTeam, http.StatusUnprocessableEntity},
 	{call.ErrTooLarge, http.StatusRequestEntityTooLarge},
 	{call.ErrInvalid, http.StatusUnprocessableEntity},
 	{call.ErrUnknownAgent, http.StatusUnprocessableEntity},

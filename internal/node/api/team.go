@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -14,12 +15,21 @@ import (
 // Team is the outline of the team that new calls get. It holds no instructions,
 // addresses or keys.
 type Team struct {
+	TeamVersion
+	Teams    []TeamVersion  `json:"teams" nullable:"false" doc:"All that this node has, this one included."`
 	Entry    string         `json:"entry"`
 	Scripted bool           `json:"scripted" doc:"A model of the team follows a script, and understands nothing."`
 	Example  bool           `json:"example" doc:"This is the built-in example."`
 	Recorded bool           `json:"recorded" doc:"This node records calls."`
 	Agents   []Agent        `json:"agents" nullable:"false"`
 	Script   []example.Line `json:"script,omitempty" nullable:"false" doc:"What the caller should say, when the example runs scripted."`
+}
+
+// TeamVersion is one team file.
+type TeamVersion struct {
+	Name    string `json:"name"`
+	Version string `json:"team_version"`
+	Weight  int    `json:"weight"`
 }
 
 // Agent is one agent of a team.
@@ -48,8 +58,22 @@ type Edge struct {
 func (a *API) addTeam() {
 	register(a, huma.Operation{
 		OperationID: "get-team", Method: http.MethodGet, Path: "/v1/team", Summary: "Describe the team that new calls get",
-	}, func(context.Context, *struct{}) (*struct{ Body Team }, error) {
-		team := outline(a.config.Engine.Team(), a.config.Example)
+	}, func(_ context.Context, in *struct {
+		Team    string `query:"team" doc:"A name. By default the first."`
+		Version string `query:"team_version" doc:"By default the first of that name."`
+	}) (*struct{ Body Team }, error) {
+		teams := a.config.Engine.Teams()
+		at := slices.IndexFunc(teams, func(t *agents.Team) bool {
+			return (in.Team == "" || t.Named(in.Team)) && (in.Version == "" || t.Version == in.Version)
+		})
+		if at < 0 {
+			return nil, huma.Error404NotFound("this node has no such team or version")
+		}
+		team := outline(teams[at], a.config.Example)
+		for _, t := range teams {
+			team.Teams = append(team.Teams, TeamVersion{t.Name, t.Version, t.Weight})
+		}
+		team.TeamVersion = team.Teams[at]
 		team.Recorded = a.config.Recordings != nil
 		return &struct{ Body Team }{team}, nil
 	})

@@ -15,6 +15,7 @@ import (
 
 // CallSetup is what a call starts with.
 type CallSetup struct {
+	Team     string         `json:"team,omitempty" doc:"The name of a team. By default the first."`
 	Agent    string         `json:"agent,omitempty" doc:"The first agent. By default the team's entry."`
 	Contact  string         `json:"contact,omitempty" maxLength:"256" doc:"Who the caller is from one call to the next, such as your customer id."`
 	Userdata map[string]any `json:"userdata,omitempty" doc:"Values that every agent of the call shares. At most 128 KiB."`
@@ -39,7 +40,7 @@ func (a *API) createTicket(ctx context.Context, in *struct{ Body *CallSetup }) (
 		setup = *in.Body
 	}
 	// Another node may take the call, so this one's room does not matter.
-	err := a.config.Engine.Admit(call.Request{Agent: setup.Agent, Userdata: setup.Userdata})
+	err := a.config.Engine.Admit(call.Request{Team: setup.Team, Agent: setup.Agent, Userdata: setup.Userdata})
 	if err != nil && !errors.Is(err, call.ErrFull) && !errors.Is(err, call.ErrDraining) {
 		return nil, err
 	}

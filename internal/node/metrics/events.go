@@ -5,6 +5,7 @@ import "github.com/callengine/callengine/event"
 // Count takes note of an event. It does not block.
 func (m *Metrics) Count(e event.Event) {
 	payload, _ := e.Decode() // what cannot be read is not counted
+	m.versions.count(e.SessionID, payload)
 	switch p := payload.(type) {
 	case *event.CallStarted:
 		m.callsStarted.WithLabelValues(p.Channel).Inc()

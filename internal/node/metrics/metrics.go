@@ -12,10 +12,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+var silenceBuckets = []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 1.5, 2, 3, 5}
+
 // Metrics are those of one node. Every label's values come from the team file
 // or a fixed list, and never from a caller or a model.
 type Metrics struct {
 	registry *prometheus.Registry
+	versions *versions
 
 	callsStarted, callsEnded *prometheus.CounterVec
 	handoffs, fallbacks      *prometheus.CounterVec
@@ -39,6 +42,7 @@ func New() *Metrics {
 	}
 	return &Metrics{
 		registry:     registry,
+		versions:     newVersions(registry),
 		callsStarted: counter("callengine_calls_started_total", "Calls started.", []string{"channel"}, "webrtc", "sip", "twilio"),
 		callsResumed: counter("callengine_calls_resumed_total", "Calls taken over from a node that was lost.", nil).WithLabelValues(),
 		callsEnded: counter("callengine_calls_ended_total", "Calls ended.", []string{"reason"},
@@ -53,7 +57,7 @@ func New() *Metrics {
 		silence: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name:    "callengine_handoff_silence_seconds",
 			Help:    "The quiet that callers heard at a handoff.",
-			Buckets: []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 1.5, 2, 3, 5},
+			Buckets: silenceBuckets,
 		}),
 		replyWait: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name:    "callengine_reply_wait_seconds",

@@ -23,7 +23,8 @@ import (
 // Config describes a node. Its zero value runs the example on free loopback
 // ports, with an embedded Redis and no log.
 type Config struct {
-	Team *agents.Team // nil for the built-in example
+	Team   *agents.Team   // nil for the built-in example
+	Others []*agents.Team // more teams, or versions of Team
 	// Getenv reads the providers' keys. It is os.Getenv unless set.
 	Getenv  func(name string) string
 	Tools   map[string]call.ToolFunc

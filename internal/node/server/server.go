@@ -27,7 +27,6 @@ import (
 	"github.com/callengine/callengine/internal/node/store"
 	"github.com/callengine/callengine/internal/node/takeover"
 	"github.com/callengine/callengine/internal/node/ticket"
-	"github.com/callengine/callengine/llm"
 )
 
 const (
@@ -113,12 +112,12 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		}
 	}}
 	var engine *call.Engine
-	err = s.providers.Connect(team, func(models map[string]llm.Model) (err error) {
+	err = s.connect(append([]*agents.Team{team}, config.Others...), func(staff []call.Staff) (err error) {
 		engine, err = call.NewEngine(call.Options{
 			Tools: config.Tools, Recorder: recorder, VoiceModel: config.VoiceModel,
-			Team: team, Models: models, Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
+			Team: team, Models: staff[0].Models, Others: staff[1:], Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
 			MaxCalls: config.MaxCalls, MaxDuration: config.MaxDuration, IdleTimeout: config.IdleTimeout, Dialer: dialer,
-			Recall: aftercall.Memory{Store: calls, Log: config.Log}.Recall, StateKey: config.APIKey,
+			Recall: aftercall.Memory{Store: calls, Teams: func() []*agents.Team { return engine.Teams() }, Log: config.Log}.Recall, StateKey: config.APIKey,
 		})
 		return err
 	})
@@ -126,7 +125,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	s.engine.Store(engine)
-	worker := aftercall.Start(aftercall.Config{Store: calls, Team: engine.Team, Getenv: config.Getenv, Log: config.Log})
+	worker := aftercall.Start(aftercall.Config{Store: calls, Teams: engine.Teams, Getenv: config.Getenv, Log: config.Log})
 	s.flushOnClose(func(ctx context.Context) error { worker.Close(ctx); return nil })
 	s.serveSIP(config)
 	counts.Watch(metrics.Readings{ActiveCalls: engine.Active, LateFrames: engine.LateFrames, RedisLag: calls.Lag, EarlyReplies: engine.EarlyReplies})
@@ -155,14 +154,13 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		s.onClose(serveHTTP(listener, s.handler, config))
 	}
 	s.onClose(routes.Close) // first, so that its streams end
-	config.warnOfIdleTools(team)
 	s.announce(config, team, media.Addr())
 	return nil
 }
 
 func (s *Server) announce(config Config, team *agents.Team, media *net.UDPAddr) {
 	log := config.Log
-	switch scripted := providers.Scripted(team); {
+	switch scripted := slices.ContainsFunc(s.Engine().Teams(), providers.Scripted); {
 	case scripted && config.Team == nil:
 		log.Warn().Msg("OPENAI_API_KEY is not set, so the example runs on a scripted model, which understands nothing")
 	case scripted:

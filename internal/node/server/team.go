@@ -5,16 +5,34 @@ import (
 	_ "time/tzdata"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/llm"
 )
 
-// SetTeam gives new calls another team. After an error, the old one stays.
-func (s *Server) SetTeam(team *agents.Team) error {
-	err := s.providers.Connect(team, func(models map[string]llm.Model) error { return s.Engine().SetTeam(team, models) })
-	if err == nil {
-		s.config.warnOfIdleTools(team)
+// SetTeam gives new calls other teams, in place of all. After an error, the old ones stay.
+func (s *Server) SetTeam(teams ...*agents.Team) error {
+	return s.connect(teams, func(staff []call.Staff) error { return s.Engine().SetTeams(staff...) })
+}
+
+// connect gives use each team with its models.
+func (s *Server) connect(teams []*agents.Team, use func([]call.Staff) error) error {
+	err := s.providers.ConnectAll(teams, func(models []map[string]llm.Model) error {
+		staff := make([]call.Staff, len(teams))
+		for i, team := range teams {
+			staff[i] = call.Staff{Team: team, Models: models[i]}
+		}
+		return use(staff)
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	for _, team := range teams {
+		s.config.warnOfIdleTools(team)
+		if len(teams) > 1 {
+			s.config.Log.Info().Str("file", team.File).Str("team", team.Name).Str("team_version", team.Version).Int("weight", team.Weight).Msg("serving a team")
+		}
+	}
+	return nil
 }
 
 // warnOfIdleTools is not the team file's check, since only a node knows the Go functions.

@@ -55,4 +55,5 @@ func TestACallStoredInFormat1IsTakenOver(t *testing.T) {
 	n.expect(202, "POST /v1/calls/sample/messages", `{"text": "Desk please"}`)
 	n.awaitOf("sample", "thread_resume")
 	n.awaitOf("sample", "handoff_return_handler").has(t, `"mappedFields":["claim_ref"]`)
+	n.expect(200, "GET /v1/stats?since=2000-01-01T00:00:00Z", "").has(t, `"calls":1`, `"from":"Desk","to":"Claims","handoffs":1`)
 }

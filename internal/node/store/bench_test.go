@@ -2,7 +2,9 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/callengine/callengine/internal/testkit/redistest"
 )
@@ -39,6 +41,54 @@ func BenchmarkRead(b *testing.B) {
 			check(b, r.Erase(b.Context(), fmt.Sprint(oldest)))
 		}
 	})
+}
+
+// BenchmarkStats counts 100,000 calls of 13 events on a real Redis, and meanwhile
+// times a live call's read of its userdata, which is all that a call ever waits for.
+func BenchmarkStats(b *testing.B) {
+	const calls = 100_000
+	r := open(b, Config{URL: redistest.Start(b, "--appendonly", "no").URL})
+	for i := range calls {
+		c := startCall(r, fmt.Sprint(i))
+		c.say(4)
+		c.handOff("Desk", "Billing", 5, i%900)
+		c.say(5)
+		c.handOff("Billing", "Survey", 10, i%500)
+		if c.end(); i%1000 == 999 {
+			flush(b, r)
+		}
+	}
+	for _, name := range []string{"tallied", "from events"} {
+		b.Run(name, func(b *testing.B) {
+			var waits []time.Duration
+			for b.Loop() {
+				b.StopTimer()
+				if name == "from events" {
+					pipe := r.client.Pipeline()
+					for i := range calls {
+						pipe.HDel(b.Context(), metaKey(fmt.Sprint(i)), kindTally)
+					}
+					check(b, exec(b.Context(), pipe))
+				}
+				live, counted := startCall(r, fmt.Sprint(name, len(waits))), make(chan error, 1)
+				b.StartTimer()
+				go func() {
+					_, err := r.Stats(b.Context(), time.Time{}, true)
+					counted <- err
+				}()
+				for ; len(counted) == 0; time.Sleep(20 * time.Millisecond) {
+					asked := time.Now()
+					_, err := live.Userdata(b.Context())
+					check(b, err)
+					waits = append(waits, time.Since(asked))
+				}
+				check(b, <-counted)
+			}
+			slices.Sort(waits)
+			b.ReportMetric(waits[len(waits)/2].Seconds()*1000, "read-p50-ms")
+			b.ReportMetric(waits[len(waits)*99/100].Seconds()*1000, "read-p99-ms")
+		})
+	}
 }
 
 // BenchmarkWrite stores one event for each of 100 calls.

@@ -20,6 +20,7 @@ const (
 	kindDelete = "delete"
 	kindFields = "fields"
 	kindState  = "state"
+	kindTally  = "tally"
 	kindTouch  = "touch" // changes nothing, but is refused and counted like the others
 )
 
@@ -55,6 +56,7 @@ type journal struct {
 
 	mu         sync.Mutex
 	summary    Summary
+	tally      tally
 	listing    listing // empty until the first event
 	closed     bool    // takes no more writes
 	last       int     // number of the last write taken
@@ -98,6 +100,9 @@ func (j *journal) Append(event call.Event) {
 	}
 	j.summary.apply(event)
 	ended := event.Type == typeEnded
+	if j.tally.apply(event); ended && j.tally.started { // a call that was taken over is tallied from its events
+		j.add(write{kind: kindTally, value: j.tally.encode()})
+	}
 	if ended || event.Type == typeStarted || !j.full() {
 		j.add(write{kind: kindEvent, name: event.Type, value: envelope, seq: event.Seq, summary: j.summary})
 	}

@@ -39,6 +39,10 @@ type Summary struct {
 	StartedAt  time.Time `json:"started_at"`
 	DurationMS int64     `json:"duration_ms"` // so far, while active
 	Handoffs   int       `json:"handoffs"`
+
+	// These are empty for a call that was stored before teams had names.
+	Team        string `json:"team"`
+	TeamVersion string `json:"team_version"`
 }
 
 // Record is all that is stored of a call, fit to show. Its maps and slices are never nil.
@@ -70,6 +74,7 @@ func (s *Summary) apply(e event.Event) {
 	case typeStarted:
 		p := payloadOf[event.CallStarted](e)
 		s.Channel, s.Agent, s.From, s.To = p.Channel, p.Agent, p.From, p.To
+		s.Team, s.TeamVersion = p.Team, p.TeamVersion
 	case typeHandoff:
 		s.Agent = cmp.Or(payloadOf[event.AgentHandoff](e).ToName, s.Agent)
 		s.Handoffs++

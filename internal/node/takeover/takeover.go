@@ -65,7 +65,7 @@ func (h Heir) askOrInherit(ctx context.Context, c relay.Command) (orphan *store.
 	for {
 		switch orphan, err = h.Store.Orphan(ctx, c.SessionID); {
 		case err == nil:
-			if err := h.Engine.AdmitResumption(orphan.State); err != nil {
+			if err := h.Engine.AdmitResume(call.Resumption{State: orphan.State, Events: orphan.Events}); err != nil {
 				return nil, "", fmt.Errorf("%w: %s", ErrCannotAdopt, err.Error()) // another node may, whatever the cause
 			}
 			return orphan, "", nil

@@ -6,9 +6,11 @@ import { hueOf } from "./parts.js";
 
 /** @import { Agent, Edge, Team } from "./types.js" */
 /** @typedef {{x: number, y: number}} Point */
+/** @typedef {{lines: string[], warning?: string, weight?: number}} Caption What an edge says, and its share of the most traffic. */
 
 const box = { width: 124, height: 40 };
 const longestName = 15;
+const lineHeight = 15;
 const perRow = 5;
 /** Distances between boxes' centres, and the room around them all. */
 const spacings = { compact: { x: 144, y: 104, margin: 6 }, labelled: { x: 400, y: 170, margin: 24 } };
@@ -20,8 +22,9 @@ export class Graph {
   /**
    * @param {Team} team
    * @param {keyof typeof spacings} [style]
+   * @param {(source: Agent, edge: Edge) => Caption} [describe]
    */
-  constructor(team, style = "compact") {
+  constructor(team, style = "compact", describe = (_, edge) => ({ lines: [policy(edge)] })) {
     const spacing = spacings[style];
     const centres = layOut(team, spacing);
     const extent = [...centres.values()].flatMap(({ x, y }) => [
@@ -39,9 +42,10 @@ export class Graph {
         const earlier = drawn.get(edge.to) ?? 0;
         drawn.set(edge.to, earlier + 1);
         const curve = bend(from, to, spacing, earlier);
-        arrows.push(arrow(agent, edge, curve));
+        const caption = describe(agent, edge);
+        arrows.push(arrow(agent, edge, curve, caption));
         extent.push(along(curve, 0.5));
-        if (style === "labelled") labels.push(label(agent, edge, curve));
+        if (style === "labelled") labels.push(label(agent, curve, caption));
       }
     }
     const [xs, ys] = [extent.map(({ x }) => x), extent.map(({ y }) => y)];
@@ -115,8 +119,9 @@ function along([start, control, end], t) {
  * @param {Agent} source
  * @param {Edge} edge
  * @param {Point[]} curve
+ * @param {Caption} caption
  */
-function arrow(source, edge, curve) {
+function arrow(source, edge, curve, { lines, warning, weight = 0 }) {
   const steps = 96;
   const clearOf = (/** @type {Point} */ centre, /** @type {Point} */ { x, y }) =>
     Math.abs(x - centre.x) > box.width / 2 + 3 || Math.abs(y - centre.y) > box.height / 2 + 3;
@@ -124,29 +129,29 @@ function arrow(source, edge, curve) {
     .filter((point) => clearOf(curve[0], point) && clearOf(curve[2], point));
   const [before, tip] = points.slice(-2);
   const degrees = (Math.atan2(tip.y - before.y, tip.x - before.x) * 180) / Math.PI;
-  return svg("g", { class: "edge tinted", "data-context": edge.context, "--hue": hueOf(source.name) },
-    svg("title", {}, `${source.name} to ${edge.to}: ${policy(edge)}`),
+  return svg("g", { class: "edge tinted", "data-context": edge.context, "--hue": hueOf(source.name), "--weight": weight },
+    svg("title", {}, `${source.name} to ${edge.to}: ${[...lines, warning].filter(Boolean).join(", ")}`),
     svg("polyline", { points: points.map(({ x, y }) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" ") }),
-    svg("path", { d: "M1 0-7 4v-8z", transform: `translate(${tip.x} ${tip.y}) rotate(${degrees})` }));
+    svg("path", { d: "M1 0-7 4v-8z", transform: `translate(${tip.x} ${tip.y}) rotate(${degrees}) scale(${1 + weight})` }));
 }
 
 /**
- * Names an edge's policy on the outside of its bow, clear of the way back.
+ * Puts an edge's caption on the outside of its bow, clear of the way back.
  * @param {Agent} source
- * @param {Edge} edge
  * @param {Point[]} curve
+ * @param {Caption} caption
  */
-function label(source, edge, curve) {
+function label(source, curve, { lines, warning }) {
   const [from, , to] = curve;
   const [right, down] = [Math.sign(from.y - to.y), Math.sign(to.x - from.x)];
   const { x, y } = along(curve, 0.5);
+  const all = warning ? [...lines, warning] : lines;
+  const top = y + 9 * down + ((all.length - 1) * lineHeight * (down - 1)) / 2;
   return svg("text", {
     "class": "edge-label tinted",
     "--hue": hueOf(source.name),
-    "x": x + 7 * right,
-    "y": y + 9 * down,
     "text-anchor": ["end", "middle", "start"][right + 1],
-  }, policy(edge));
+  }, ...all.map((line, i) => svg("tspan", { x: x + 7 * right, y: top + i * lineHeight, class: i === lines.length && "failing" }, line)));
 }
 
 /**

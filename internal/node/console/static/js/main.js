@@ -8,6 +8,7 @@ import { listView } from "./list-view.js";
 import { hueOf } from "./parts.js";
 import { PhoneView } from "./phone-view.js";
 import { signOut, storedKey } from "./sign-in.js";
+import { statsView } from "./stats-view.js";
 import { teamView } from "./team-view.js";
 
 /** @import { Team } from "./types.js" */
@@ -42,7 +43,7 @@ function start(team) {
     visit = new AbortController();
     const { signal } = visit;
     const [, name, id] = location.hash.split("/");
-    const section = name === "calls" || name === "team" ? name : "";
+    const section = name === "calls" || name === "team" || name === "stats" ? name : "";
     for (const link of document.querySelectorAll("nav a")) {
       link.ariaCurrent = link.getAttribute("href") === `#/${section}` ? "page" : null;
       if (link.ariaCurrent) document.title = `${link.textContent} · callengine`;
@@ -55,13 +56,14 @@ function start(team) {
   }
 
   /**
-   * @param {"calls" | "team"} section
+   * @param {"calls" | "team" | "stats"} section
    * @param {string | undefined} id
    * @param {AbortSignal} signal
    */
   async function open(section, id, signal) {
     // Read again, since the engine can reload its team.
     if (section === "team") return teamView(await get("v1/team", signal));
+    if (section === "stats") return statsView(signal);
     return id ? callView(team, decodeURIComponent(id), signal) : listView(signal);
   }
 

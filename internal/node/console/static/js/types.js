@@ -42,7 +42,27 @@
  */
 
 /**
+ * @typedef {object} StatsRow One edge, or all of a version's.
+ * @property {string} team
+ * @property {string} [team_version]
+ * @property {string} [from]
+ * @property {string} [to]
+ * @property {number} [calls]
+ * @property {number} handoffs
+ * @property {Record<string, number>} failures
+ * @property {number} blank_summaries
+ * @property {number | null} silence_median_ms
+ * @property {number | null} silence_p95_ms
+ * @property {number} hangups_within_10s
+ * @property {number} returns_within_2_turns
+ */
+
+/** @typedef {{calls: number, edges: StatsRow[], versions?: StatsRow[]}} Stats */
+
+/**
  * @typedef {object} Team
+ * @property {string} name
+ * @property {{name: string, team_version: string, weight: number}[]} teams
  * @property {string} entry
  * @property {boolean} scripted
  * @property {boolean} example
