@@ -40,10 +40,10 @@ func check(t *testing.T, err error) {
 }
 
 // inbox is an OnEvent that a test can wait on.
-type inbox chan event.Event
+type inbox chan call.Event
 
-func newInbox() inbox             { return make(inbox, 1000) }
-func (i inbox) add(e event.Event) { i <- e }
+func newInbox() inbox            { return make(inbox, 1000) }
+func (i inbox) add(e call.Event) { i <- e }
 
 // await passes over events until one has a payload of type P.
 func await[P event.Payload](t *testing.T, events inbox) (sessionID string, payload P) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/node/store"
 )
@@ -26,7 +27,7 @@ type CallState struct {
 	Userdata   map[string]any  // numbers are json.Number
 	Fields     map[string]any  // Agent's
 	Transcript []event.Message // in the order in which it was said
-	Events     []event.Event
+	Events     []call.Event
 }
 
 // State reads a call of any node, live or ended, with all that OnEvent has been

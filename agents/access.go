@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Access is what a model or a stage adds to its requests. It holds its maps

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Field is an entry of an agent's `gather`.

@@ -1,7 +1,7 @@
 package agents
 
 import (
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 

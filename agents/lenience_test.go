@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 func loadTool(t *testing.T, keys string) *Tool {

@@ -3,7 +3,7 @@ package agents
 import (
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Operation is one step of a list. Exactly one field after When is set.

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Collect takes digits from the keypad, which only its tool's requests can read.

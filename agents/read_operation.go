@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/yamlfile"
 )
 

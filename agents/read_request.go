@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 func (l *loader) readRequest(value setting, where site) *template.Request {

@@ -5,7 +5,7 @@ package agents
 import (
 	"time"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Team is the agents of a call, and what they share.

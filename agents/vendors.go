@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // vendor is what a maker of models had published by December 2026. Its lists

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // requestNames take the caller's latest words when nothing else has the name.

@@ -38,7 +38,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	c.line = line.New(leg, c.loop.Now)
 	c.transcript = record.New(c.line.Format)
 
-	reporting := report.Config{SessionID: c.id, Journal: journal, Log: options.Log, Sensitive: s.sensitive, HideValues: options.HideValues, Seq: seq}
+	reporting := report.Config{SessionID: c.id, Journal: reportedTo{journal}, Log: options.Log, Sensitive: s.sensitive, HideValues: options.HideValues, Seq: seq}
 	if options.Recorder != nil {
 		reporting.Recording = options.Recorder.Record(c.id, c.line.Format)
 	}

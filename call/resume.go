@@ -26,7 +26,7 @@ func (e *Engine) AdmitResumption(state json.RawMessage) error {
 // AdmitResume returns the error that Resume would return now, so that a node takes
 // over no call that it cannot run. It reads only State and the first of Events.
 func (e *Engine) AdmitResume(r Resumption) error {
-	return e.admitResume(r.State, saved.ReadPast(r.Events[:min(len(r.Events), 1)]).Started)
+	return e.admitResume(r.State, readPast(r.Events[:min(len(r.Events), 1)]).Started)
 }
 
 func (e *Engine) admitResume(data json.RawMessage, started event.CallStarted) error {
@@ -40,6 +40,14 @@ func (e *Engine) admitResume(data json.RawMessage, started event.CallStarted) er
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.admit("")
+}
+
+func readPast(events []Event) saved.Past {
+	payloads := make([]event.Payload, len(events))
+	for i, stored := range events {
+		payloads[i], _ = stored.Decode() // one that cannot be read is left out
+	}
+	return saved.ReadPast(payloads)
 }
 
 func readState(data json.RawMessage) (saved.State, error) {
@@ -60,7 +68,7 @@ func (e *Engine) Resume(leg Leg, r Resumption) (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	past := saved.ReadPast(r.Events)
+	past := readPast(r.Events)
 	origin := Request{ID: r.ID, Channel: past.Started.Channel, From: past.Started.From, To: past.Started.To}
 	s, err := e.roster.Load().heir(past.Started, state)
 	if err != nil {

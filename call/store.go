@@ -3,13 +3,37 @@ package call
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"time"
 
 	"github.com/callengine/callengine/audio"
+	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/event"
 )
 
 // Event is something that happened on a call. Seq counts from 1 without gaps.
-type Event = event.Event
+type Event struct {
+	Seq       int             `json:"seq"`
+	Time      time.Time       `json:"time"`
+	SessionID string          `json:"session_id"`
+	Type      string          `json:"type"`
+	Payload   json.RawMessage `json:"payload"`
+}
+
+// Decode returns a pointer to the payload, such as a *[event.Message]. For a type
+// that this release does not know, it returns nil and no error.
+func (e Event) Decode() (event.Payload, error) {
+	payload, err := event.Decode(e.Type, e.Payload)
+	if err != nil {
+		return nil, fmt.Errorf("event %d of the call %s is %w", e.Seq, e.SessionID, err)
+	}
+	return payload, nil
+}
+
+// reportedTo is a journal as a call's reporter writes to it.
+type reportedTo struct{ Journal }
+
+func (j reportedTo) Append(e report.Event) { j.Journal.Append(Event(e)) }
 
 // Store keeps what calls write.
 type Store interface {

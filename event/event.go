@@ -1,6 +1,6 @@
-// Package event has the envelope of a call's events, and a type for each payload.
+// Package event has a type for the payload of each of a call's events.
 //
-//	payload, err := e.Decode()
+//	payload, err := e.Decode() // e is a call.Event
 //	if handoff, ok := payload.(*event.AgentHandoff); ok { … }
 //
 // Later releases may add types and fields. docs/events.md says what each means.
@@ -18,17 +18,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 )
-
-// Event is something that happened on a call. Seq counts from 1 without gaps.
-type Event struct {
-	Seq       int             `json:"seq"`
-	Time      time.Time       `json:"time"`
-	SessionID string          `json:"session_id"`
-	Type      string          `json:"type"`
-	Payload   json.RawMessage `json:"payload"`
-}
 
 // Payload is the body of an event: one of this package's types.
 type Payload interface {
@@ -61,16 +51,16 @@ func Types() []string { return slices.Sorted(maps.Keys(payloadTypes)) }
 
 // Decode returns a pointer to the payload, such as a *[Message]. For a type that
 // this release does not know, it returns nil and no error.
-func (e Event) Decode() (Payload, error) {
-	t, known := payloadTypes[e.Type]
+func Decode(eventType string, data []byte) (Payload, error) {
+	t, known := payloadTypes[eventType]
 	if !known {
 		return nil, nil
 	}
 	payload := reflect.New(t).Interface().(Payload)
-	decoder := json.NewDecoder(bytes.NewReader(e.Payload))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(payload); err != nil {
-		return nil, fmt.Errorf("event %d of the call %s is not a valid %s: %w", e.Seq, e.SessionID, e.Type, err)
+		return nil, fmt.Errorf("not a valid %s: %w", eventType, err)
 	}
 	return payload, nil
 }

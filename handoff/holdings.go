@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Field is a value that an agent holds, and how it came by it.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/quote"
-	"github.com/callengine/callengine/internal/text/template"
 )
 
 // wordsNames take the caller's latest words when nothing else has the name.

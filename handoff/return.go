@@ -5,7 +5,7 @@ import (
 	"maps"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Returned is what a return does to the agent that waited.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

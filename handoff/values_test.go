@@ -8,7 +8,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // valuesEdge loads a team whose one edge has these keys, and gives its source these fields from the caller.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/client"
 	"github.com/callengine/callengine/internal/node/api"
@@ -31,8 +32,8 @@ type conversation struct {
 	sound *recording
 	out   io.Writer
 
-	events    chan event.Event // closed when no more will come
-	feedErr   error            // why, to be read after that
+	events    chan call.Event // closed when no more will come
+	feedErr   error           // why, to be read after that
 	lastEvent time.Time
 	team      api.Team
 	nameWidth int
@@ -48,7 +49,7 @@ func (c *conversation) run(ctx context.Context, team api.Team, turns []turn) err
 	// The feed outlives Ctrl-C, so that the end of the call is printed too.
 	feeding, stopFeed := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopFeed()
-	c.events = make(chan event.Event)
+	c.events = make(chan call.Event)
 	go c.feed(feeding)
 
 	err := c.awaitAnswer(ctx)
@@ -94,7 +95,7 @@ func (c *conversation) introduce(team api.Team) {
 
 func (c *conversation) feed(ctx context.Context) {
 	defer close(c.events)
-	c.feedErr = c.api.Events(ctx, client.Query{SessionID: c.line.ID(), Follow: true}, func(e event.Event) error {
+	c.feedErr = c.api.Events(ctx, client.Query{SessionID: c.line.ID(), Follow: true}, func(e call.Event) error {
 		c.events <- e
 		return nil
 	})
@@ -149,7 +150,7 @@ func (c *conversation) showUntil(ctx context.Context, done func() bool) error {
 }
 
 // show prints an event, and notes what it means for whose turn it is.
-func (c *conversation) show(e event.Event) {
+func (c *conversation) show(e call.Event) {
 	c.lastEvent = time.Now()
 	payload, _ := e.Decode() // what does not decode is passed over
 	switch p := payload.(type) {

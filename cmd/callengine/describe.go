@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/text/plural"
 	"github.com/callengine/callengine/llm"
@@ -35,7 +36,7 @@ func outline(data []byte, keys []string) string {
 
 // describe puts an event's payload in words, or leaves it as JSON. The result
 // holds callers' and models' text, and is not yet safe to print.
-func describe(e event.Event) string {
+func describe(e call.Event) string {
 	if keys, ok := traceKeys[e.Type]; ok {
 		return outline(e.Payload, keys)
 	}

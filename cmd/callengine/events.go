@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/client"
 )
@@ -50,7 +51,7 @@ func (c eventsCommand) Run(log zerolog.Logger) error {
 		Types: c.Type, SessionID: strings.TrimSpace(c.Call), Follow: c.Follow, FromStart: !c.Follow,
 		OnGap:   func() { log.Warn().Msg("some events were trimmed from the stream before they were read") },
 		OnRetry: func(err error) { log.Warn().Err(err).Msg("reconnecting") },
-	}, func(e event.Event) error {
+	}, func(e call.Event) error {
 		line, err := format(e)
 		if err == nil {
 			_, err = fmt.Println(safe(line))
@@ -63,14 +64,14 @@ func (c eventsCommand) Run(log zerolog.Logger) error {
 	return err
 }
 
-func eventJSON(e event.Event) (string, error) {
+func eventJSON(e call.Event) (string, error) {
 	line, err := json.Marshal(e)
 	return string(line), err
 }
 
 var typeWidth = len(slices.MaxFunc(event.Types(), func(a, b string) int { return len(a) - len(b) }))
 
-func eventLine(e event.Event) (string, error) {
+func eventLine(e call.Event) (string, error) {
 	return fmt.Sprintf("%s  %s  %3d  %-*s  %s",
 		e.Time.Local().Format("2006-01-02 15:04:05.000"), e.SessionID, e.Seq, typeWidth, e.Type, describe(e)), nil
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/command/bench"
 	"github.com/callengine/callengine/internal/command/client"
 	"github.com/callengine/callengine/internal/command/replay"
@@ -72,7 +72,7 @@ func (c replayCommand) Run() error {
 	options := replay.Options{
 		Team: team, Calls: calls, Tokens: c.MaxTokens, Parallel: c.Parallel,
 		Progress: func(done int) { bar.Show("calls", done, len(calls)) },
-		Events: func(ctx context.Context, id string) ([]event.Event, error) {
+		Events: func(ctx context.Context, id string) ([]call.Event, error) {
 			record, err := server.Call(ctx, id)
 			return record.Events, err
 		},

@@ -54,7 +54,7 @@ func run(ctx context.Context, question string, out io.Writer) error {
 		Team:   team,
 		Tools:  map[string]call.ToolFunc{"order_status": orderStatus},
 		Models: map[string]llm.Model{"main": clerk{}}, // without this, OpenAI's model answers
-		OnEvent: func(e event.Event) {
+		OnEvent: func(e call.Event) {
 			if answered := show(out, e); answered {
 				if live := server.Call(e.SessionID); live != nil {
 					live.HangUp()
@@ -77,7 +77,7 @@ func run(ctx context.Context, question string, out io.Writer) error {
 }
 
 // show prints an event, and reports whether it is the agent's answer.
-func show(out io.Writer, e event.Event) (answered bool) {
+func show(out io.Writer, e call.Event) (answered bool) {
 	payload, err := e.Decode()
 	if err != nil {
 		log.Print(err)

@@ -10,7 +10,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/visit"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/webhook"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/call/internal/visit"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/webhook"
 	"github.com/callengine/callengine/llm"
 )

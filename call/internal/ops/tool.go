@@ -13,8 +13,8 @@ import (
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/jsonvalue"
-	"github.com/callengine/callengine/internal/text/template"
 	"github.com/callengine/callengine/internal/webhook"
 )
 

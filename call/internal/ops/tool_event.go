@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // reportList writes tool.called for a list that has finished.

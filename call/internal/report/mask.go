@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // valueLimit bounds, in bytes, each value that an event shows.

@@ -20,9 +20,18 @@ import (
 	"github.com/callengine/callengine/internal/text/jsonvalue"
 )
 
+// Event is a call.Event.
+type Event struct {
+	Seq       int
+	Time      time.Time
+	SessionID string
+	Type      string
+	Payload   json.RawMessage
+}
+
 // Journal is the part of a call.Journal that anyone may read.
 type Journal interface {
-	Append(event.Event)
+	Append(Event)
 	SetFields(json.RawMessage)
 }
 
@@ -104,7 +113,7 @@ func (r *Reporter) emit(p event.Payload, private bool) {
 		position.SetInt(int64(r.transcript.NextPosition()))
 	}
 	r.seq++
-	r.journal.Append(event.Event{
+	r.journal.Append(Event{
 		Seq: r.seq, Time: r.loop.Now.UTC().Truncate(time.Millisecond), SessionID: r.sessionID,
 		Type: p.EventType(), Payload: jsonvalue.Must(shown.Interface()),
 	})

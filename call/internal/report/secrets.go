@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Lengths in letters and digits.

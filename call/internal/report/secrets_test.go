@@ -47,9 +47,9 @@ func TestAServiceMayGiveBackTheLastDigits(t *testing.T) {
 	}
 }
 
-type kept []event.Event
+type kept []Event
 
-func (k *kept) Append(e event.Event)      { *k = append(*k, e) }
+func (k *kept) Append(e Event)            { *k = append(*k, e) }
 func (k *kept) SetFields(json.RawMessage) {}
 
 type careless struct {

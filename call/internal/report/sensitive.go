@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Sensitive is the names that a team declares so anywhere. A value keeps its name

@@ -40,13 +40,13 @@ type Past struct {
 	named     []event.Values   // of fields and arguments, masked
 }
 
-// ReadPast skips an event that it cannot read.
-func ReadPast(events []event.Event) (p Past) {
+// ReadPast takes the payloads in order. Some may be nil.
+func ReadPast(payloads []event.Payload) (p Past) {
 	decided := func(id string) {
 		p.undecided = slices.DeleteFunc(p.undecided, func(h *event.Handoff) bool { return h.HandoffID == id })
 	}
-	for _, e := range events {
-		switch payload, _ := e.Decode(); e := payload.(type) {
+	for _, payload := range payloads {
+		switch e := payload.(type) {
 		case *event.CallStarted:
 			p.Started = *e
 		case *event.Message:

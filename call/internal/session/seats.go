@@ -13,7 +13,7 @@ import (
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/quote"
-	"github.com/callengine/callengine/internal/text/template"
 )
 
 // These bound, in bytes, what a later session is told of one tool's arguments or

@@ -9,8 +9,8 @@ import (
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/quote"
-	"github.com/callengine/callengine/internal/text/template"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Scope is what a visit's templates and conditions can read now.

@@ -8,7 +8,7 @@ import (
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Assign runs a `set` operation. Every value is worked out and checked before

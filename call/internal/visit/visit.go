@@ -12,7 +12,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/handoff"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

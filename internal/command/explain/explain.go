@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/call"
 )
 
 // The stages of a handoff, from 1.
@@ -76,7 +76,7 @@ type Remedy struct {
 type Question struct{ Field, Value string }
 
 // Call explains a call, live or ended. Events that it does not know are passed over.
-func Call(events []event.Event, question Question) Explanation {
+func Call(events []call.Event, question Question) Explanation {
 	s := readStory(events)
 	e := Explanation{Handoffs: []HandoffAccount{}, Findings: s.strayFindings(), Turns: s.turnFindings()}
 	if len(events) > 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/explain"
 	"github.com/callengine/callengine/llm"
@@ -12,7 +13,7 @@ import (
 
 // script writes the events of a made-up call.
 type script struct {
-	events   []event.Event
+	events   []call.Event
 	agent    string
 	position int // of the latest message
 }
@@ -25,7 +26,7 @@ func newScript(agent string) *script {
 
 func (s *script) add(p event.Payload) {
 	payload, _ := json.Marshal(p)
-	s.events = append(s.events, event.Event{Seq: len(s.events) + 1, Type: p.EventType(), Payload: payload})
+	s.events = append(s.events, call.Event{Seq: len(s.events) + 1, Type: p.EventType(), Payload: payload})
 }
 
 func (s *script) say(m event.Message) {
@@ -53,7 +54,7 @@ func (s *script) handOff(to string, tail int, resumed bool) {
 
 // longCall has a number in each turn and a handoff every few. Desk is resumed
 // each time, and Orders starts afresh.
-func longCall(turns int) []event.Event {
+func longCall(turns int) []call.Event {
 	s := newScript("Desk")
 	for i := range turns {
 		s.say(event.Message{Role: llm.Caller, Text: fmt.Sprintf("My account is ZX90001. The order number is AB%05d, not AB%05d.", i, i/2)})

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 const tooLong = "[too long to show]"
@@ -79,7 +80,7 @@ type storyReader struct {
 	next   *visit // being prepared: its on_enter writes before it has the line
 }
 
-func readStory(events []event.Event) *story {
+func readStory(events []call.Event) *story {
 	r := storyReader{story: &story{holders: map[string][]write{}}, byID: map[string]*hop{}, latest: map[string]*visit{}, taken: map[int]bool{}}
 	r.now = newVisit("")
 	r.visits = []*visit{r.now}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // maxFollowed bounds the different values of one field that are looked for.

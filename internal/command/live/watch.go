@@ -8,8 +8,8 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/model/a2a"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/quote"
-	"github.com/callengine/callengine/internal/text/template"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/teamtest"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

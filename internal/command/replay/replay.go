@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/live"
 	"github.com/callengine/callengine/internal/command/teamtest"
@@ -24,7 +25,7 @@ var errSpent = errors.New("the limit on tokens was reached: raise --max-tokens")
 type Options struct {
 	Team     *agents.Team // which is changed, and of no other use afterwards
 	Calls    []string     // by session_id
-	Events   func(ctx context.Context, sessionID string) ([]event.Event, error)
+	Events   func(ctx context.Context, sessionID string) ([]call.Event, error)
 	Tokens   int // after which it stops
 	Parallel int // calls at once; policies are tried one at a time, since they are timed
 	Progress func(done int)

@@ -16,7 +16,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/command/replay"
 	"github.com/callengine/callengine/internal/command/teamtest"
 	"github.com/callengine/callengine/internal/testkit/scriptedchat"
@@ -103,7 +103,7 @@ func (r *rig) obey(request openai.ChatCompletionRequest) scriptedchat.Reply {
 
 // options stores each conversation as a call, and changes the team by pairs of texts.
 func (r *rig) options(conversations []string, change ...string) replay.Options {
-	folder, stored := r.TempDir(), map[string][]event.Event{}
+	folder, stored := r.TempDir(), map[string][]call.Event{}
 	write := func(name, text string) string {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
 			r.Fatal(err)
@@ -111,7 +111,7 @@ func (r *rig) options(conversations []string, change ...string) replay.Options {
 		return filepath.Join(folder, name)
 	}
 	write("team.yaml", r.text)
-	o := replay.Options{Tokens: 1e6, Parallel: 10, Events: func(_ context.Context, id string) ([]event.Event, error) { return stored[id], nil }}
+	o := replay.Options{Tokens: 1e6, Parallel: 10, Events: func(_ context.Context, id string) ([]call.Event, error) { return stored[id], nil }}
 	for i, steps := range conversations {
 		tests, err := teamtest.Load(write("call.yaml", "never: model.error\nsteps:\n"+steps), "")
 		if err != nil {
@@ -211,10 +211,10 @@ func TestACallStoredInFormat1IsReplayed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var events []event.Event
+	var events []call.Event
 	for line := range strings.Lines(string(sample)) {
 		if _, data, found := strings.Cut(line, "\tevent\t"); found {
-			events = append(events, event.Event{})
+			events = append(events, call.Event{})
 			if err := json.Unmarshal([]byte(data), &events[len(events)-1]); err != nil {
 				t.Fatal(err)
 			}
@@ -224,6 +224,6 @@ func TestACallStoredInFormat1IsReplayed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	(&rig{T: t}).run(replay.Options{Team: team, Calls: []string{"sample"}, Events: func(context.Context, string) ([]event.Event, error) { return events, nil }},
+	(&rig{T: t}).run(replay.Options{Team: team, Calls: []string{"sample"}, Events: func(context.Context, string) ([]call.Event, error) { return events, nil }},
 		"the same, in 1 turn[the value of userdata.card is masked")
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/quote"
-	"github.com/callengine/callengine/internal/text/template"
 	"github.com/callengine/callengine/llm"
 )
 

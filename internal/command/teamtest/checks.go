@@ -10,7 +10,7 @@ import (
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/command/explain"
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // check is something that must hold once a turn is over.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // draft is the steps of a conversation file that is being written.

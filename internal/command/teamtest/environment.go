@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // standIns are tried in order for a variable: as any text, as the start of a URL, and as a port.

@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -63,7 +64,7 @@ type retelling struct {
 
 // FromCall writes a conversation file that replays a call. The warnings name
 // what its events do not hold, for which the file may need mending.
-func FromCall(events []event.Event) (file string, warnings []string, err error) {
+func FromCall(events []call.Event) (file string, warnings []string, err error) {
 	r, err := retell(events)
 	if err != nil {
 		return "", nil, err
@@ -78,7 +79,7 @@ func (r *retelling) file(steps []*draftStep) string {
 	return out.String()
 }
 
-func retell(events []event.Event) (*retelling, error) {
+func retell(events []call.Event) (*retelling, error) {
 	facts, err := readFacts(events)
 	if err != nil {
 		return nil, err
@@ -120,7 +121,7 @@ func retell(events []event.Event) (*retelling, error) {
 
 // readFacts puts the events in the order of the record: a message is written only
 // once its text is final, which may be after what it caused.
-func readFacts(events []event.Event) ([]*fact, error) {
+func readFacts(events []call.Event) ([]*fact, error) {
 	var facts []*fact
 	reached := 0
 	for _, e := range events {

@@ -14,7 +14,7 @@ import (
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/live"
 	"github.com/callengine/callengine/internal/sim/scripted"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

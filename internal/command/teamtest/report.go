@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

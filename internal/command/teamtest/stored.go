@@ -11,7 +11,7 @@ import (
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/live"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -39,7 +39,7 @@ type StoredTurn struct {
 }
 
 // Retell makes a stored call ready for a team. The caller's words will be typed.
-func (t *Team) Retell(events []event.Event) (*Stored, error) {
+func (t *Team) Retell(events []call.Event) (*Stored, error) {
 	told, err := retell(events)
 	if err != nil {
 		return nil, err

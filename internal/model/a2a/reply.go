@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/callengine/callengine/internal/model/access"
-	"github.com/callengine/callengine/internal/text/template"
+	"github.com/callengine/callengine/internal/template"
 )
 
 const (

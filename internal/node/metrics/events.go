@@ -1,9 +1,12 @@
 package metrics
 
-import "github.com/callengine/callengine/event"
+import (
+	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/event"
+)
 
 // Count takes note of an event. It does not block.
-func (m *Metrics) Count(e event.Event) {
+func (m *Metrics) Count(e call.Event) {
 	payload, _ := e.Decode() // what cannot be read is not counted
 	m.versions.count(e.SessionID, payload)
 	switch p := payload.(type) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 )
 
@@ -23,7 +24,7 @@ func (r *Record) maskUserdata(storedNames string) {
 	maskNamed(r.Userdata, sensitive)
 }
 
-func keysWithCopies(events []event.Event) map[string]bool {
+func keysWithCopies(events []call.Event) map[string]bool {
 	copies := map[string]bool{}
 	for _, e := range events {
 		var written, masked []string

@@ -69,7 +69,7 @@ type Message struct {
 }
 
 // apply brings the summary up to an event.
-func (s *Summary) apply(e event.Event) {
+func (s *Summary) apply(e call.Event) {
 	switch e.Type {
 	case typeStarted:
 		p := payloadOf[event.CallStarted](e)
@@ -86,13 +86,13 @@ func (s *Summary) apply(e event.Event) {
 
 // payloadOf leaves a field of another type empty, where Decode would refuse the
 // event: one that ends a call must end it.
-func payloadOf[P event.Payload](e event.Event) (p P) {
+func payloadOf[P event.Payload](e call.Event) (p P) {
 	_ = json.Unmarshal(e.Payload, &p)
 	return p
 }
 
 // Transcript is the messages among a call's events, in the order in which they were said.
-func Transcript(events []event.Event) []event.Message {
+func Transcript(events []call.Event) []event.Message {
 	var said []event.Message
 	for _, e := range events {
 		var message event.Message

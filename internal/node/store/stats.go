@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/callengine/callengine/agents"
-	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/call"
 )
 
 // Redis is asked for little at a time, so that the writes of live calls get in between.
@@ -164,7 +164,7 @@ func tallyOf(stream []redis.XMessage) *tally {
 	}
 	t := new(tally)
 	for _, entry := range stream {
-		var e event.Event
+		var e call.Event
 		if envelope, _ := entry.Values["event"].(string); slices.Contains(needed, entry.Values["type"]) && json.Unmarshal([]byte(envelope), &e) == nil {
 			t.apply(e)
 		}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/call"
 )
 
 func (c *testCall) handOff(from, to string, position, silence int) {
@@ -60,8 +60,8 @@ func TestOnlyTheCallersPromptHangUpCounts(t *testing.T) {
 	}{{"caller_hangup", 10 * time.Second, true}, {"caller_hangup", 11 * time.Second, false}, {"agent_hangup", time.Second, false}} {
 		var counted tally
 		now := time.Now()
-		counted.apply(event.Event{Type: typeHandoff, Time: now, Payload: []byte(`{}`)})
-		counted.apply(event.Event{Type: typeEnded, Time: now.Add(c.after), Payload: fmt.Appendf(nil, `{"reason":%q}`, c.reason)})
+		counted.apply(call.Event{Type: typeHandoff, Time: now, Payload: []byte(`{}`)})
+		counted.apply(call.Event{Type: typeEnded, Time: now.Add(c.after), Payload: fmt.Appendf(nil, `{"reason":%q}`, c.reason)})
 		equal(t, fmt.Sprint(c), counted.Attempts[0].HungUp, c.want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/llm"
 )
@@ -42,7 +43,7 @@ type attempt struct {
 	position int
 }
 
-func (t *tally) apply(e event.Event) {
+func (t *tally) apply(e call.Event) {
 	switch e.Type {
 	case typeStarted:
 		p := payloadOf[event.CallStarted](e)
