@@ -90,8 +90,10 @@ type Utterance struct {
 	Kind  Kind
 	Force Force
 	// Ask says that a reply may be made ready, though not yet played.
-	Ask  bool
-	Over bool
+	Ask bool
+	// Unfinished says that the caller seems to have more to say, though a reply may have been asked for.
+	Unfinished bool
+	Over       bool
 	// TalkedOver says that the agent had begun to answer while the caller was only pausing.
 	TalkedOver bool
 
@@ -273,9 +275,9 @@ func (f *Floor) judge(u *Utterance, scene Scene) {
 	// Where the reply is made from the words, nothing is lost by waiting for them.
 	ready := u.Whole && !scene.Keying && (u.hasWords || !scene.Traits.WordsFirst || u.waited >= wordsWait || quiet >= 2*wordsWait)
 	deadline := f.pause
-	if u.expects.unfinished(u.words, u.hasWords) {
+	if u.Unfinished = u.expects.unfinished(u.words, u.hasWords); u.Unfinished {
 		// Nothing is asked early: callers who look something up go on just as patience runs out.
-		deadline, u.Ask = max(deadline, frames(scene.Turns.Patience)+u.faded-u.LastWord), false
+		deadline = max(deadline, frames(scene.Turns.Patience)+u.faded-u.LastWord)
 	} else if ready && scene.Turns.Speculate && scene.Traits.Forgets && quiet >= deadline-headStart {
 		u.Ask = true
 	}

@@ -71,7 +71,8 @@ func (t *Turns) follow(s *Seat) {
 
 func (t *Turns) followUtterance(s *Seat, f *following) {
 	ss, ear, tape := t.Seats, &s.Ear, &t.Seats.line.Tape
-	if f.guessed != f.Take || !f.Ask {
+	// A tool call that is being written on half a value is not worth its tokens.
+	if f.guessed != f.Take || !f.Ask || f.Unfinished && len(s.Replies.Calls) > 0 {
 		ss.retract(s)
 	}
 	if f.Kind == floor.Turn && !ear.Speaking() {

@@ -23,7 +23,7 @@ func (s *Seat) Guessing() bool { return s.guess != nil }
 // mayGuess reports whether a reply may be asked for though the caller has the floor.
 func (ss *Seats) mayGuess(s *Seat) bool {
 	f := s.Ear.following
-	return s == ss.Active && f != nil && f.Ask && f.take == f.Take && f.guessed != f.Take && s.Playout.Empty() && len(ss.Typed) == 0 && !ss.greets(s)
+	return s == ss.Active && f != nil && f.Ask && !f.Unfinished && f.take == f.Take && f.guessed != f.Take && s.Playout.Empty() && len(ss.Typed) == 0 && !ss.greets(s)
 }
 
 func (ss *Seats) startGuess(s *Seat) {
