@@ -225,10 +225,11 @@ func (r *retelling) take(f *fact) {
 	case *event.AgentHandoffFailed:
 		r.takeRefusal(p, f)
 	case *event.CallEnded:
-		if p.Reason == "agent_hangup" {
+		switch p.Reason {
+		case "agent_hangup":
 			r.foldFarewell(r.agent)
 			r.expectOf(f, "reason")
-		} else if p.Reason == "transferred" {
+		case "transferred":
 			r.input("person_hangs_up", true)
 			r.expectOf(f, "reason")
 		}
