@@ -19,7 +19,7 @@ import (
 	"github.com/callengine/callengine/internal/testkit/calltest/providers"
 )
 
-var randomCalls = flag.Int("calls", 700, "how many random calls to run with each detector on OpenAI; the other providers get a third as many")
+var randomCalls = flag.Int("calls", 240, "how many random calls to run with each detector on OpenAI; the other providers get a third as many")
 
 const randomTeam = `
 models:

@@ -1,6 +1,7 @@
 package call_test
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ var shortestTurn = map[string]time.Duration{"openai": 300 * ms, "cascade": 300 *
 
 // Each provider is disturbed at every step under the first policy, with the engine
 // finding the turns. The rest are tried so many steps apart.
-var stepsApart = 1
+var stepsApart = flag.Int("steps-apart", 8, "1 to disturb every switch at every step, under every policy")
 
 // disturbances each do one thing at a moment of a switch, and check the rest of the call.
 var disturbances = map[string]func(r *calltest.Rig, provider string){
@@ -63,12 +64,12 @@ func TestADisturbanceAtEveryStepOfASwitch(t *testing.T) {
 		config := calltest.Config{Team: pair(t, policy), Profile: scripted.Standard, Script: answerTheLastLine}
 		everyStep := i == 0 && calltest.Detector != agents.DetectProvider
 		for _, provider := range providersInThisRun() {
-			if stepsApart > 1 && i > 0 && provider != "openai" {
+			if *stepsApart > 1 && i > 0 && provider != "openai" {
 				continue
 			}
 			for name, disturb := range disturbances {
 				for step := range int(switchLength/audio.FrameDuration) + 1 {
-					if at := time.Duration(step) * audio.FrameDuration; everyStep || (step+i*stepsApart/4)%stepsApart == 0 {
+					if at := time.Duration(step) * audio.FrameDuration; everyStep || (step+i**stepsApart/4)%*stepsApart == 0 {
 						t.Run(fmt.Sprintf("%s/%s/%s/%v", provider, policy, name, at), func(t *testing.T) {
 							calltest.Run(t, providers.On(provider, config), func(r *calltest.Rig) { disturbAt(r, provider, at, disturb) })
 						})

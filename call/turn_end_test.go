@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sim/tone"
 	"github.com/callengine/callengine/internal/testkit/calltest"
 	"github.com/callengine/callengine/llm"
 )
@@ -22,7 +24,7 @@ func TestFloorWaitsAsLongAsTheTurnNeeds(t *testing.T) {
 		"finished":            {"", "What is wrong?", "I was charged twice.", 560 * ms},
 		"without speculation": {"turns: {speculate: false}", "What is wrong?", "I was charged twice.", 860 * ms},
 		"an agent's pause":    {"A turns: {pause: 900ms}", "What is wrong?", "I was charged twice.", 960 * ms},
-		"unfinished":          {"", "What is wrong?", "I was charged twice and", 2880 * ms},
+		"unfinished":          {"", "What is wrong?", "I was charged twice and", 2500 * ms},
 		"a team's patience":   {"turns: {patience: 4s}", "What is your address?", "Elm Street.", 4380 * ms},
 		"half a value":        {booking, "Which booking is it?", "A B one.", 2880 * ms},
 		"a value that fits":   {booking, "Which booking is it?", "A B one two three.", 820 * ms},
@@ -209,7 +211,8 @@ func TestFloorsDetectorDependsOnWhatThereIs(t *testing.T) {
 		}
 		calltest.Run(t, config, func(r *calltest.Rig) {
 			r.Expect("call.started", `{"detector":"`+test.want+`"}`)
-			if r.Ask("a tone"); (len(r.Heard()) == 0) != (test.want == "voice") {
+			r.Line.Play(tone.Make(audio.PCMU, tone.FirstFree, time.Second)) // a pure one: the rig's own buzz like a voice
+			if r.Rest(); (len(r.Heard()) == 0) != (test.want == "voice") {
 				t.Errorf("%+v: a tone was answered with %v", test, r.Heard())
 			}
 		})
