@@ -23,6 +23,8 @@ const (
 	onset = 60 / ms
 	// modelLag is how long the voice model may take to know a voice.
 	modelLag = 100 / ms
+	// softStart is how much of a word it may miss, as the h of "harbour".
+	softStart = 200 / ms
 	// leadIn is kept from before its first sound, for the soft start of a word.
 	leadIn = 300 / ms
 	// breath is the quiet after which its words are asked for.
@@ -126,6 +128,8 @@ type Scene struct {
 	Traits llm.Traits
 	// Listening says that a session is there to transcribe.
 	Listening bool
+	// ByVoice says that the voice model judges the frames.
+	ByVoice bool
 	// Keying says that the caller is in the middle of keying something in.
 	Keying bool
 
@@ -278,6 +282,9 @@ func (f *Floor) judge(u *Utterance, scene Scene) {
 	if u.Unfinished = u.expects.unfinished(u.words, u.hasWords); u.Unfinished {
 		// Nothing is asked early: callers who look something up go on just as patience runs out.
 		deadline = max(deadline, frames(scene.Turns.Patience)+u.faded-u.LastWord)
+		if scene.ByVoice {
+			deadline += softStart
+		}
 	} else if ready && scene.Turns.Speculate && scene.Traits.Forgets && quiet >= deadline-headStart {
 		u.Ask = true
 	}

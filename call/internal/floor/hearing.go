@@ -12,6 +12,7 @@ const (
 	// On a clean line, sound counts from about -47 dBFS and a voice from -56.
 	quietestSound = 150
 	quietestVoice = 50
+	faintest      = 16   // of the later words of a caller who speaks softly
 	loudestNoise  = 1000 // so that a raised voice is never taken for noise
 
 	// Speech starts well above the line's noise, and may then sink a little.
@@ -34,8 +35,9 @@ const (
 	callerFade = 0.9994
 
 	// The voice model misses soft words, so a soft line is brought up towards this
-	// level. Its loudest sound is forgotten by 2 dB a second.
-	modelsLevel, mostGain, loudestFade = 3000, 8, 0.995
+	// level. Its loudest sound is forgotten by 2 dB a second, or by 13 on a clean line,
+	// where a caller who trails off can be followed without bringing up noise.
+	modelsLevel, mostGain, loudestFade, cleanFade = 3000, 32, 0.995, 0.97
 
 	modelRests = 400 / ms // after this much silence
 
@@ -98,8 +100,9 @@ func (h *Hearing) Hear(frame []byte, theirTurn bool) Sound {
 		voiced = loud
 	} else {
 		probability := h.probability(frame, level, theirTurn)
+		least := either(h.caller == 0, quietestVoice, faintest)
 		voiced, onlyNoise = probability >= either(starts && !theirTurn, surelyVoice, stillVoice), probability < noVoice
-		loud = level > either(starts, max(voiceStarts*h.noise, quietestVoice, distant*h.caller), max(voiceHolds*h.noise, quietestVoice/2, faded*h.peak))
+		loud = level > either(starts, max(voiceStarts*h.noise, least, distant*h.caller), max(voiceHolds*h.noise, faintest, faded*h.peak))
 	}
 	echoed := h.echo.explains(h.samples, loud && voiced)
 	h.adapt(level, onlyNoise, loud && voiced && !echoed)
@@ -115,10 +118,10 @@ func (h *Hearing) Hear(frame []byte, theirTurn bool) Sound {
 // probability is the voice model's. While it waits for a silent caller the model
 // rests, and then starts afresh: after a long silence it is slow to hear a short word.
 func (h *Hearing) probability(frame []byte, level float64, theirTurn bool) float64 {
-	if h.silent++; level >= quietestVoice/2 {
+	if h.silent++; level >= faintest {
 		h.silent = 0
 	}
-	h.loudest = max(h.loudest*loudestFade, level)
+	h.loudest = max(h.loudest*either(h.noise < faintest && theirTurn, cleanFade, loudestFade), level)
 	if h.silent >= modelRests && theirTurn {
 		h.voice.Forget()
 		return 0
@@ -141,7 +144,7 @@ func (h *Hearing) adapt(level float64, onlyNoise, speech bool) {
 	case onlyNoise:
 		h.noise += noiseFollow * (min(level, 2*h.noise+quietestVoice) - h.noise)
 	default:
-		h.noise = max(h.noise, quietestVoice/voiceStarts) * noiseRise
+		h.noise = max(h.noise, either(h.voice == nil, quietestSound/soundStarts, faintest/voiceStarts)) * noiseRise
 	}
 	h.noise, h.caller = min(h.noise, loudestNoise), h.caller*callerFade
 	switch {

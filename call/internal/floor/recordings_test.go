@@ -101,7 +101,7 @@ func (s simulation) run(model *silero.Model) (o outcome) {
 	h := NewHearing(audio.PCMU, model)
 	scene := Scene{
 		Turns:  agents.Turns{Pause: 500 * time.Millisecond, Patience: 2500 * time.Millisecond, Speculate: !s.noGuessing},
-		Traits: llm.Traits{Forgets: true, WordsFirst: true}, Listening: true,
+		Traits: llm.Traits{Forgets: true, WordsFirst: true}, Listening: true, ByVoice: true,
 	}
 	caller := cmp.Or(s.caller, &recording{})
 	scene.Expects = Expect(caller.Asked, nil)
@@ -114,7 +114,7 @@ func (s simulation) run(model *silero.Model) (o outcome) {
 	var played []int16
 	var u *Utterance
 	agent, wordsAt, askedTake, readyAt := s.agent, 0, 0, 0
-	for now := 0; now < callerAt+max(len(caller.sound), len(s.agent), 8*5000)/8+4000; now += ms {
+	for now := 0; now < callerAt+max(len(caller.sound), len(s.agent), 8*5000)/8+5000; now += ms {
 		frame := make([]int16, frameSamples)
 		for i := range frame {
 			n := now*8 + i

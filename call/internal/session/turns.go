@@ -87,7 +87,7 @@ func (t *Turns) scene(opening bool) floor.Scene {
 		answerer = ss.Next
 	}
 	agent := answerer.Visit.Agent
-	scene := floor.Scene{Turns: agent.Turns, Traits: answerer.Traits, Listening: answerer.Ear.listening, Keying: t.Keypad.Keying()}
+	scene := floor.Scene{ByVoice: t.Hearing.ByVoice(), Turns: agent.Turns, Traits: answerer.Traits, Listening: answerer.Ear.listening, Keying: t.Keypad.Keying()}
 	scene.Turns.Speculate = scene.Turns.Speculate && agent.Remote == nil // what is sent to one cannot be taken back
 	if !opening {
 		return scene
