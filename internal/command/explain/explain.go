@@ -124,7 +124,7 @@ func (s *story) account(h *hop) HandoffAccount {
 	for i, summary := range h.summaries() {
 		stage := Stage{Number: i + 1, Name: stageNames[i], Status: "ok", Summary: summary}
 		if slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Stage == stage.Number && f.Severity == Problem }) {
-			stage.Status = Problem
+			stage.Status, stage.Summary = Problem, cmp.Or(summary, "nothing")
 		} else if summary == "" {
 			stage.Status = "unused"
 		}
