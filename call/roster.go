@@ -110,7 +110,7 @@ func (r roster) check() error {
 			shared := slices.IndexFunc(team.Numbers(), other.Answers)
 			switch {
 			case team.Version == other.Version:
-				return fmt.Errorf("%s and %s are the same team in the same version; give it once", other.File, team.File)
+				return fmt.Errorf("%s and %s are the same team in the same version; give it once, or give one of them `weight: 0`", other.File, team.File)
 			case team.Name != other.Name && team.Named(other.Name):
 				return fmt.Errorf("%s and %s spell a name in two ways, %q and %q; spell it alike in both", other.File, team.File, other.Name, team.Name)
 			case team.Name != other.Name && shared >= 0:

@@ -23,8 +23,8 @@ import (
 type replayCommand struct {
 	Team      string        `required:"" placeholder:"FILE" help:"The changed team. Its real models are used, at your cost."`
 	Remote    remote        `embed:""`
-	Call      []string      `placeholder:"ID" help:"Replay this call, whatever its age. Repeat it for more."`
-	Since     time.Duration `default:"24h" help:"Replay the ended calls that started within this time."`
+	Call      []string      `placeholder:"ID" help:"Replay this call, whatever its age or team. Repeat it for more."`
+	Since     time.Duration `default:"24h" help:"Replay the ended calls of the team's name that started within this time."`
 	Limit     int           `default:"50" help:"At most so many, newest first."`
 	Policies  bool          `help:"Compare the context policies on each handoff instead."`
 	MaxTokens int           `default:"1000000" help:"Stop once the models have read and written so many tokens."`
@@ -61,7 +61,7 @@ func (c replayCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	calls, err := c.choose(ctx, server)
+	calls, err := c.choose(ctx, server, team)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (c replayCommand) Run() error {
 }
 
 // choose finds a wrong ID before anything is spent.
-func (c replayCommand) choose(ctx context.Context, server *client.Client) (ids []string, err error) {
+func (c replayCommand) choose(ctx context.Context, server *client.Client, team *agents.Team) (ids []string, err error) {
 	for _, id := range c.Call {
 		if id = strings.TrimSpace(id); id == "" {
 			return nil, errors.New("--call needs the ID of a call")
@@ -106,14 +106,7 @@ func (c replayCommand) choose(ctx context.Context, server *client.Client) (ids [
 	if len(ids) > 0 {
 		return ids, nil
 	}
-	calls, err := server.EndedCalls(ctx, time.Now().Add(-c.Since), c.Limit)
-	if err == nil && len(calls) == 0 {
-		err = fmt.Errorf("%s has no ended call from the last %v: try a longer --since", server.URL(), c.Since)
-	}
-	for _, call := range calls {
-		ids = append(ids, call.SessionID)
-	}
-	return ids, err
+	return replay.Recent(ctx, server, team, c.Since, c.Limit)
 }
 
 func (c replayCommand) print(report replayReport) error {

@@ -69,8 +69,11 @@ func (c serveCommand) Validate() error {
 			return fmt.Errorf("--%s must be more than zero", flag.name)
 		}
 	}
-	if len(c.Team) > 1 && (c.Script != "" || slices.Contains(c.Team, "")) {
-		return errors.New("with several --team, each must name a file, and --script cannot be used")
+	if len(c.Team) > 1 && c.Script != "" {
+		return errors.New("--script is for one team: give one --team, or try several with `provider: scripted` in their files")
+	}
+	if len(c.Team) > 1 && slices.Contains(c.Team, "") {
+		return errors.New("with several --team, each must name a file")
 	}
 	if c.MaxCalls < 1 {
 		return errors.New("--max-calls must be at least 1")

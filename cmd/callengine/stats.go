@@ -37,12 +37,23 @@ func (c statsCommand) Run() error {
 		data, err := json.Marshal(stats)
 		return cmp.Or(err, printLines("", []string{string(data)}))
 	}
-	_, err = os.Stdout.WriteString(statsTable(stats))
+	weights := map[string]int{}
+	if len(stats.Versions) > 0 {
+		node, err := server.Team(ctx)
+		if err != nil {
+			return err
+		}
+		for _, team := range node.Teams {
+			weights[team.Version] = team.Weight
+		}
+	}
+	_, err = os.Stdout.WriteString(statsTable(stats, weights))
 	return err
 }
 
-// statsTable puts each version's totals above its edges.
-func statsTable(stats store.Stats) string {
+// statsTable puts each version's totals above its edges. The weights, of the versions
+// in force, tell a reader which hash is which file.
+func statsTable(stats store.Stats, weights map[string]int) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s since %s\n", plural.Count(stats.Calls, "call"), stats.Since.Local().Format("2006-01-02 15:04 MST"))
 	rows := slices.Concat(stats.Versions, stats.Edges)
@@ -58,6 +69,9 @@ func statsTable(stats store.Stats) string {
 		edge := row.From + " → " + row.To
 		if row.Calls > 0 {
 			edge = "all, in " + plural.Count(row.Calls, "call")
+			if weight, served := weights[row.TeamVersion]; served {
+				edge += fmt.Sprint(", now at weight ", weight)
+			}
 		}
 		var failures []string
 		for _, reason := range slices.Sorted(maps.Keys(row.Failures)) {

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -61,10 +60,9 @@ func (c *Client) Call(ctx context.Context, sessionID string) (record store.Recor
 	return record, err
 }
 
-// EndedCalls lists up to limit calls that started since a time, newest first.
-func (c *Client) EndedCalls(ctx context.Context, since time.Time, limit int) (calls []store.Summary, err error) {
-	const longestPage = 1000
-	query := url.Values{"status": {store.StatusEnded}, "limit": {strconv.Itoa(min(limit, longestPage))}}
+// EndedCalls lists up to limit wanted calls that started since a time, newest first.
+func (c *Client) EndedCalls(ctx context.Context, since time.Time, limit int, wanted func(store.Summary) bool) (calls []store.Summary, err error) {
+	query := url.Values{"status": {store.StatusEnded}, "limit": {"500"}}
 	for {
 		var page api.CallPage
 		if err := c.do(ctx, http.MethodGet, "/v1/calls?"+query.Encode(), nil, &page); err != nil {
@@ -74,7 +72,9 @@ func (c *Client) EndedCalls(ctx context.Context, since time.Time, limit int) (ca
 			if call.StartedAt.Before(since) || len(calls) == limit {
 				return calls, nil
 			}
-			calls = append(calls, call)
+			if wanted(call) {
+				calls = append(calls, call)
+			}
 		}
 		if page.Next == nil || len(calls) == limit {
 			return calls, nil
