@@ -93,6 +93,10 @@ type Request struct {
 	Channel  string // the kind of line, such as "webrtc"
 	Contact  string // who the caller is from one call to the next
 	From, To string // the numbers, on a line that has them
+	// CallID is the network's name for the call: the SIP Call-ID, or Twilio's CallSid.
+	CallID string
+	// Headers are what the far side claims about the call, by lower-case name.
+	Headers map[string]string
 }
 
 // Engine starts calls and keeps track of them. Any goroutine may use it.

@@ -36,8 +36,9 @@ type QueueingLeg interface {
 // ReferringLeg is a line that can send its caller elsewhere and drop out.
 type ReferringLeg interface {
 	Leg
-	// Refer is answered by the signal Referred, or by Busy, Declined or
-	// Unreachable. After those three the line goes on as before.
+	// Refer is answered by the signal Referred, or by ReferRefused, Busy, Declined,
+	// Unanswered or Unreachable, after which the line goes on as before. It cannot
+	// be called off, and the answer may take as long as a phone rings.
 	Refer(to string)
 }
 
@@ -61,7 +62,7 @@ type Dialer interface {
 	// Dial returns at once, and rings a sip: or tel: address on behalf of a
 	// number that may be empty. The leg signals Connected when it is answered, and
 	// only then knows its format, which is the given one if the far end allows.
-	// Otherwise it signals Busy, Declined or Unreachable. Close stops the ringing.
+	// Otherwise it signals Busy, Declined, Unanswered or Unreachable. Close stops the ringing.
 	Dial(to, from string, format audio.Format) Leg
 }
 
@@ -76,16 +77,18 @@ type SignalKind int
 
 // The kinds of signal.
 const (
-	Connected   SignalKind = iota + 1 // audio can flow
-	HungUp                            // the caller ended the call
-	Lost                              // the connection has been dead for too long
-	Pressed                           // the caller pressed a key; once for each press
-	Held                              // the far end has put the line on hold
-	Unheld                            // and has taken it off
-	Referred                          // the caller has gone where they were sent
-	Busy                              // the one who was rung is busy
-	Declined                          // they refused the call
-	Unreachable                       // they could not be rung, or the line cannot do what was asked
+	Connected    SignalKind = iota + 1 // audio can flow
+	HungUp                             // the caller ended the call
+	Lost                               // the connection has been dead for too long
+	Pressed                            // the caller pressed a key; once for each press
+	Held                               // the far end has put the line on hold
+	Unheld                             // and has taken it off
+	Referred                           // the caller has gone where they were sent
+	Busy                               // the one who was rung is busy
+	Declined                           // they refused the call
+	Unreachable                        // they could not be rung, or the line cannot do what was asked
+	Unanswered                         // their phone rang until the network gave up
+	ReferRefused                       // the far end will not transfer its caller, and has rung nobody
 )
 
 // signalsClosed is what a closed channel gives.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/carrier"
 	"github.com/callengine/callengine/internal/line/media"
 )
 
@@ -56,7 +57,7 @@ func Call(ctx context.Context, config CallerConfig) (*Caller, error) {
 	endpoint.Serve(nil) // with no listener it takes no calls
 	l := endpoint.newLeg()
 	l.stream.tap = newEar(config)
-	l.dial(config.To, config.From, []media.Codec{config.Codec})
+	l.dial(carrier.Order{To: config.To, From: config.From}, []media.Codec{config.Codec})
 	select {
 	case signal := <-l.Signals():
 		if signal.Kind == call.Connected {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/call/legtest"
+	"github.com/callengine/callengine/internal/line/carrier"
 	"github.com/callengine/callengine/internal/line/media"
 )
 
@@ -43,7 +44,7 @@ func TestLineContract(t *testing.T) {
 				}
 				phone := client.newLeg()
 				phone.stream.tap = newEar(CallerConfig{Codec: route.codec, OnFrame: func(_ time.Time, _ *rtp.Header, frame []byte) { hear(frame) }})
-				phone.dial("sip:desk@"+address.String()+";transport="+route.transport, "", []media.Codec{route.codec})
+				phone.dial(carrier.Order{To: "sip:desk@" + address.String() + ";transport=" + route.transport}, []media.Codec{route.codec})
 				expectSignals(t, phone, call.Connected)
 				if secure := phone.stream.decrypt.context != nil; secure != (route.transport == "tls") {
 					t.Errorf("SRTP: %v", secure)

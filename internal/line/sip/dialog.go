@@ -27,6 +27,7 @@ type dialog struct {
 	hop           hop
 	contact       sip.Uri
 	number        uint32 // the CSeq of our last request
+	rang          bool   // the far end has said that a phone is ringing
 }
 
 func (e *Endpoint) newDialog(callID string, local, remote sip.Uri, to hop) *dialog {

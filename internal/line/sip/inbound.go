@@ -9,6 +9,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/carrier"
 )
 
 const channel = "sip"
@@ -42,7 +43,7 @@ func (e *Endpoint) takeCall(in incoming) bool {
 		e.turnAway(in, refused, challenge...)
 		return false
 	}
-	request := call.Request{Channel: channel, From: numberOf(in.From().Address), To: e.numberDialled(in)}
+	request := call.Request{Channel: channel, From: numberOf(in.From().Address), To: e.numberDialled(in), CallID: carrier.OneLine(in.CallID().Value()), Headers: claimsOf(in.Request)}
 	if err := e.engine.Admit(request); err != nil {
 		e.turnAway(in, refusalFor(err))
 		return true

@@ -275,7 +275,7 @@ func TestRefer(t *testing.T) {
 
 	leg.Refer("sip:alice@example.com")
 	p.reply(p.expectRequest(sip.REFER), 603, "")
-	expectSignals(t, leg, call.Declined)
+	expectSignals(t, leg, call.ReferRefused)
 
 	leg.Refer("tel:+1 (555) 010-0199")
 	refer := p.expectRequest(sip.REFER)

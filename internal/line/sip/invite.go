@@ -60,7 +60,7 @@ func (d *dialog) awaitAnswer(ctx, wanted context.Context, request *sip.Request, 
 			case len(response.Body()) > 0:
 				early = response
 			}
-			if !canceled {
+			if d.rang = d.rang || response.StatusCode > 100; !canceled {
 				cancel = wanted.Done()
 			}
 		case <-cancel:

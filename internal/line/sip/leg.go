@@ -39,9 +39,9 @@ type leg struct {
 	dialog      *dialog
 	negotiation *negotiation
 	timer       sessionTimer
-	offerNumber uint32           // the CSeq of the far end's last INVITE or UPDATE
-	answered    time.Time        // when the far end last proved, in SIP, to be there
-	referral    <-chan time.Time // gives up on the transfer in progress; nil if none is
+	offerNumber uint32    // the CSeq of the far end's last INVITE or UPDATE
+	answered    time.Time // when the far end last proved, in SIP, to be there
+	referral    referral
 	receiving   sync.WaitGroup
 }
 
@@ -121,7 +121,7 @@ func (l *leg) serve() {
 			l.answer(in)
 		case job := <-l.jobs:
 			job()
-		case <-l.referral:
+		case <-l.referral.giveUp:
 			l.settleReferral(call.Unreachable)
 		case now := <-watch.C:
 			l.keepSession(now)
@@ -150,7 +150,7 @@ func (l *leg) tearDown(established bool) {
 			in.respond(487, "Request Terminated")
 		}
 	}
-	if l.referral != nil && l.hasLeft() {
+	if l.referral.giveUp != nil && l.hasLeft() {
 		l.status.end(call.Referred) // many phones leave as soon as they know where to go
 	}
 	l.status.end(call.HungUp)

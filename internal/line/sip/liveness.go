@@ -104,7 +104,7 @@ func (l *leg) refresh(byUpdate bool) (err error) {
 		return context.Cause(l.open)
 	}
 	if !response.IsSuccess() {
-		return &StatusError{response.StatusCode}
+		return &StatusError{Code: response.StatusCode}
 	}
 	l.timer.follow(response)
 	if !byUpdate {

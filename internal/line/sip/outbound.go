@@ -11,11 +11,15 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/carrier"
 	"github.com/callengine/callengine/internal/line/media"
 )
 
 // StatusError is a final SIP status that is not a success.
-type StatusError struct{ Code int }
+type StatusError struct {
+	Code int
+	rang bool // so a timeout is the person's, and not the network's
+}
 
 func (e *StatusError) Error() string {
 	return fmt.Sprintf("the far end answered with SIP status %d", e.Code)
@@ -27,6 +31,10 @@ func outcome(err error) call.SignalKind {
 		switch status.Code {
 		case 486, 600:
 			return call.Busy
+		case 408, 480, 487:
+			if status.rang {
+				return call.Unanswered
+			}
 		case 603, 607, 608:
 			return call.Declined
 		}
@@ -37,16 +45,21 @@ func outcome(err error) call.SignalKind {
 // Dial rings an address: through the trunk if there is one, and otherwise, unless
 // it is a tel: address, directly.
 func (e *Endpoint) Dial(to, from string, format audio.Format) call.Leg {
+	return e.DialOrder(carrier.Order{To: to, From: from}, format)
+}
+
+// DialOrder is Dial with all that can be said about a call.
+func (e *Endpoint) DialOrder(order carrier.Order, format audio.Format) call.Leg {
 	l := e.newLeg()
 	l.stream.format = format
-	l.dial(to, from, codecsFor(format))
+	l.dial(order, codecsFor(format))
 	return l
 }
 
-func (l *leg) dial(to, from string, codecs []media.Codec) {
+func (l *leg) dial(order carrier.Order, codecs []media.Codec) {
 	started := l.endpoint.spawn(func() {
 		l.live(func() bool {
-			established, err := l.ring(to, from, codecs)
+			established, err := l.ring(order, codecs)
 			if err != nil && l.open.Err() == nil {
 				l.endpoint.config.Log.Warn().Err(err).Msg("an outgoing SIP call failed")
 				l.failure = err
@@ -62,20 +75,24 @@ func (l *leg) dial(to, from string, codecs []media.Codec) {
 }
 
 // ring reports whether there is a dialog to end, which there may be despite an error.
-func (l *leg) ring(to, from string, codecs []media.Codec) (established bool, err error) {
-	d, err := l.route(strings.TrimSpace(to), from)
+func (l *leg) ring(order carrier.Order, codecs []media.Codec) (established bool, err error) {
+	to, headers, err := splitOrder(order)
+	if err != nil {
+		return false, err
+	}
+	d, err := l.route(to, cmp.Or(order.CallerID, l.endpoint.config.CallerID, order.From), cmp.Or(order.CallID, rand.Text()))
 	if err != nil {
 		return false, err
 	}
 	if err := l.prepare(d, codecs); err != nil {
 		return false, err
 	}
-	response, err := d.invite(l.endpoint.alive, l.open, l.negotiation.offer())
+	response, err := d.invite(l.endpoint.alive, l.open, l.negotiation.offer(), headers...)
 	if err != nil {
 		return false, err
 	}
 	if !response.IsSuccess() {
-		return false, &StatusError{response.StatusCode}
+		return false, &StatusError{response.StatusCode, d.rang}
 	}
 	l.timer.follow(response)
 	if refused := l.takeAnswer(response); refused != nil {
@@ -86,7 +103,7 @@ func (l *leg) ring(to, from string, codecs []media.Codec) (established bool, err
 }
 
 // route makes the dialog for an outgoing call.
-func (l *leg) route(to, from string) (*dialog, error) {
+func (l *leg) route(to, from, callID string) (*dialog, error) {
 	e := l.endpoint
 	number, isNumber := telNumber(to)
 	target, err := parseURI(to)
@@ -101,7 +118,6 @@ func (l *leg) route(to, from string) (*dialog, error) {
 		return nil, errors.New("the address asks for TLS, which the trunk does not use")
 	}
 	target.Password, target.Headers = "", nil
-	from = cmp.Or(e.config.CallerID, from)
 
 	if e.trunk == nil {
 		next, err := resolve(l.open, target)
@@ -109,13 +125,13 @@ func (l *leg) route(to, from string) (*dialog, error) {
 			return nil, err
 		}
 		local := sip.Uri{Scheme: "sip", User: escapeUser(cmp.Or(from, "anonymous")), Host: e.sockets.advertised(next).Addr().String()}
-		return e.newDialog(rand.Text(), local, target, next), nil
+		return e.newDialog(callID, local, target, next), nil
 	}
 	next, err := e.trunk.resolve(l.open)
 	if err != nil {
 		return nil, err
 	}
-	d := e.newDialog(rand.Text(), e.trunk.address(cmp.Or(from, e.trunk.user, "anonymous")), target, next)
+	d := e.newDialog(callID, e.trunk.address(cmp.Or(from, e.trunk.user, "anonymous")), target, next)
 	if target.Host != e.trunk.uri.Host || target.Port != e.trunk.uri.Port {
 		proxy := e.trunk.uri.Clone()
 		proxy.UriParams.Add("lr", "")

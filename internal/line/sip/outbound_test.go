@@ -110,7 +110,7 @@ func TestCredentialsGoOnlyToTheTrunk(t *testing.T) {
 	expectSignals(t, leg, call.Connected)
 	leg.(call.ReferringLeg).Refer("sip:carol@example.com")
 	phone.reply(phone.expectRequest(sip.REFER), 407, "", challenge)
-	expectSignals(t, leg, call.Unreachable)
+	expectSignals(t, leg, call.ReferRefused)
 	leg.Close()
 	expectText(t, phone.expectRequest(sip.BYE).String(), "CSeq: 3 BYE") // so no second REFER
 	if strings.Contains(n.logged(), "hunter") {

@@ -2,6 +2,7 @@ package sip
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -9,43 +10,81 @@ import (
 	"github.com/emiago/sipgo/sip"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/carrier"
 )
 
-// referTimeout is how long the far end may take to say how a transfer went.
+// referTimeout is how long the far end may go without saying how a transfer is going.
 const referTimeout = 2 * time.Minute
 
-// Refer asks the far end to call an address in our place (RFC 3515).
-func (l *leg) Refer(to string) {
-	if !l.post(func() { l.refer(strings.TrimSpace(to)) }) {
+// referral is what is known of a call's REFERs (RFC 3515).
+type referral struct {
+	giveUp  <-chan time.Time // on the one in progress; nil if none is
+	number  uint32           // the CSeq of the latest
+	taken   bool             // the far end has accepted the latest
+	earlier []uint32         // the CSeqs of those that it accepted before
+}
+
+// Refer asks the far end to call an address in our place.
+func (l *leg) Refer(to string) { l.ReferOrder(carrier.Order{To: to}) }
+
+// ReferOrder is Refer with headers.
+func (l *leg) ReferOrder(order carrier.Order) {
+	if !l.post(func() { l.refer(order) }) {
 		l.status.tell(call.Unreachable)
 	}
 }
 
-func (l *leg) refer(to string) {
-	l.referral = time.After(referTimeout)
-	if number, ok := telNumber(to); ok {
-		to = "tel:" + strings.ReplaceAll(number, "#", "%23")
-	} else if _, err := parseURI(to); err != nil {
-		l.settleReferral(call.Unreachable)
+func (l *leg) refer(order carrier.Order) {
+	d, r, log := l.dialog, &l.referral, l.endpoint.config.Log
+	headers, err := referHeaders(order)
+	if err != nil {
+		log.Warn().Err(err).Msg("a SIP call could not be transferred")
+		l.status.tell(call.Unreachable)
 		return
 	}
+	if r.taken {
+		r.earlier = append(r.earlier, r.number)
+	}
+	r.giveUp, r.taken = time.After(referTimeout), false
 	ctx, stop := context.WithTimeout(l.open, l.endpoint.config.LostAfter/2)
 	defer stop()
-	d := l.dialog
-	response, err := d.do(ctx, d.request(sip.REFER, sip.NewHeader("Refer-To", "<"+to+">"), sip.NewHeader("Referred-By", "<"+d.local.String()+">")))
+	response, err := d.do(ctx, d.request(sip.REFER, append(headers, sip.NewHeader("Referred-By", "<"+d.local.String()+">"))...))
+	r.number = d.number
 	switch {
 	case l.open.Err() != nil:
+	case err != nil && len(l.requests) > 0: // the response was lost, and a NOTIFY may not have been
 	case err != nil:
-		l.settleReferral(call.Unreachable)
+		log.Warn().Err(err).Msg("the far end did not answer a request to transfer a SIP call")
+		l.settleReferral(call.ReferRefused)
 	case !response.IsSuccess():
-		l.endpoint.config.Log.Warn().Int("status", response.StatusCode).Msg("the far end refused to transfer a SIP call")
-		l.settleReferral(outcome(&StatusError{response.StatusCode}))
+		log.Warn().Int("status", response.StatusCode).Msg("the far end refused to transfer a SIP call")
+		l.settleReferral(call.ReferRefused)
+	default:
+		r.taken = true
 	}
+}
+
+// referHeaders puts an order's headers in two places. Phones copy those inside
+// Refer-To to their INVITE, and carriers those of the REFER itself.
+func referHeaders(order carrier.Order) ([]sip.Header, error) {
+	to, headers, err := splitOrder(order)
+	if err != nil {
+		return nil, err
+	}
+	if number, ok := telNumber(to); ok {
+		to = "tel:" + strings.ReplaceAll(number, "#", "%23") // which can hold no headers
+	} else if _, err = parseURI(to); err != nil {
+		return nil, err
+	} else {
+		to += asQuery(headers)
+	}
+	return append(headers, sip.NewHeader("Refer-To", "<"+to+">")), nil
 }
 
 // takeNotice reads how the far end's own call is going.
 func (l *leg) takeNotice(in incoming) {
-	if !strings.HasPrefix(first(in, "Event", "o"), "refer") {
+	event, id, _ := strings.Cut(strings.ReplaceAll(first(in, "Event", "o"), " ", ""), ";id=")
+	if !strings.HasPrefix(event, "refer") {
 		in.respond(489, "Bad Event")
 		return
 	}
@@ -54,19 +93,23 @@ func (l *leg) takeNotice(in incoming) {
 	if fields := strings.Fields(string(in.Body())); len(fields) > 1 {
 		code, _ = strconv.Atoi(fields[1])
 	}
-	switch {
-	case l.referral == nil:
-	case code >= 300:
-		l.settleReferral(outcome(&StatusError{code}))
-	case code >= 200:
+	number, _ := strconv.ParseUint(id, 10, 32)
+	switch r := &l.referral; {
+	case r.number == 0:
+	case code/100 == 2: // however late, the caller has gone
 		l.settleReferral(call.Referred)
+	case r.giveUp == nil || slices.Contains(r.earlier, uint32(number)):
+	case code >= 300:
+		l.settleReferral(outcome(&StatusError{code, true}))
 	case strings.HasPrefix(first(in, "Subscription-State"), "terminated"):
 		l.settleReferral(call.Unreachable)
+	default:
+		r.giveUp, r.taken = time.After(referTimeout), true
 	}
 }
 
 func (l *leg) settleReferral(kind call.SignalKind) {
-	l.referral = nil
+	l.referral.giveUp = nil
 	if kind == call.Referred {
 		l.end(kind)
 	} else {

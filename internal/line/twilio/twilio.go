@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/carrier"
 )
 
 const (
@@ -180,7 +181,9 @@ func (h *Handler) startCall(socket *websocket.Conn) (*leg, error) {
 	if p.rejoining {
 		return l, h.resume(l, start.CallSID)
 	}
-	started, err := h.config.Engine.Start(l, p.request())
+	request := p.request()
+	request.CallID, request.Headers = carrier.OneLine(start.CallSID), claimsIn(start.CustomParameters)
+	started, err := h.config.Engine.Start(l, request)
 	if err == nil && h.config.Calls != nil {
 		h.streams.Go(func() { h.remember(l, start.CallSID, started.ID()) })
 	}

@@ -200,6 +200,16 @@ func TestNumbersReachAnotherNode(t *testing.T) {
 	}
 }
 
+func TestTheCallHasTwiliosParameters(t *testing.T) {
+	stream, other := serve(t, Config{}).ring(t), serve(t, Config{})
+	stream.Parameters["Campaign"] = "spring\nsale"
+	other.open(t, stream)
+	r := next(t, other.calls).request
+	if h := r.Headers; r.CallID != stream.CallSID || h["callstatus"] != "ringing" || h["campaign"] != "spring sale" || h["seal"] != "" {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestStreamCannotChooseItsNumbers(t *testing.T) {
 	n := serve(t, Config{})
 	genuine := n.ring(t)

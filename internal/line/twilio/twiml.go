@@ -36,6 +36,9 @@ type parameter struct {
 func (h *Handler) connect(r *http.Request, p parties) twiML {
 	address := h.signer.address(r, "wss", streamPath)
 	stream := streamVerb{address.String(), h.signer.parameters(r.PostForm.Get("CallSid"), p, time.Now())}
+	if !p.rejoining {
+		stream.Parameters = append(stream.Parameters, passOn(r.Form)...)
+	}
 	return twiML{Connect: &connectVerb{stream}, Redirect: h.redirect(r)}
 }
 
