@@ -70,10 +70,14 @@ type SIPConfig struct {
 	Allow          []string // networks that may call with no password
 	User, Password string
 
-	Trunk                    string // a sip: or sips: URI
+	Trunk                    string   // a sip: or sips: URI
+	MoreTrunks               []string // as a repeated --sip-trunk gives
+	AuthUser, OutboundProxy  string
 	TrunkUser, TrunkPassword string
 	NoRegister               bool // as --sip-register=false
 	CallerID                 string
+
+	Trace string // a file
 }
 
 // node leaves out OnEvent and Log, which need their queues.
@@ -94,5 +98,6 @@ func (c SIPConfig) endpoint() sip.Config {
 		Listen: c.Listen, TLSListen: c.TLSListen, TLSCert: c.TLSCert, TLSKey: c.TLSKey, RTPPorts: c.RTPPorts,
 		Allow: c.Allow, User: c.User, Password: c.Password,
 		Trunk: c.Trunk, TrunkUser: c.TrunkUser, TrunkPassword: c.TrunkPassword, Register: !c.NoRegister, CallerID: c.CallerID,
+		MoreTrunks: c.MoreTrunks, AuthUser: c.AuthUser, OutboundProxy: c.OutboundProxy, Trace: c.Trace,
 	}
 }

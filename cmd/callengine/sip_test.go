@@ -30,3 +30,15 @@ func TestAllowedNetworksInEverySpelling(t *testing.T) {
 		})
 	}
 }
+
+func TestTrunksKeepTheirOrder(t *testing.T) {
+	const a, b = "sip:me:one,two@a.example.com", "sips:b.example.com"
+	for variable, args := range map[string][]string{"": {"--sip-trunk", a, "--sip-trunk", b}, a + " " + b + "\n": nil} {
+		t.Setenv("CALLENGINE_SIP_TRUNK", variable)
+		var flags cli
+		_, err := kong.Must(&flags, kong.DefaultEnvars("CALLENGINE"), serveDefaults()).Parse(append([]string{"serve"}, args...))
+		if got := flags.Serve.SIP.config(); err != nil || got.Trunk != a || !slices.Equal(got.MoreTrunks, []string{b}) {
+			t.Errorf("got %q and %q; error: %v", got.Trunk, got.MoreTrunks, err)
+		}
+	}
+}

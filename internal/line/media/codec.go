@@ -21,6 +21,7 @@ const (
 	Opus Codec = iota
 	PCMU
 	PCMA
+	G722 // on SIP only
 )
 
 var codecs = [...]struct {
@@ -32,13 +33,14 @@ var codecs = [...]struct {
 	Opus: {"opus", audio.PCM24, 48000, 111},
 	PCMU: {"pcmu", audio.PCMU, 8000, 0},
 	PCMA: {"pcma", audio.PCMA, 8000, 8},
+	G722: {"g722", audio.PCM16, 8000, 9}, // RFC 3551 keeps the wrong clock rate
 }
 
-// ParseCodec finds a codec by name, in any letter case.
+// ParseCodec finds a codec that every line has by its name, in any letter case.
 func ParseCodec(name string) (Codec, error) {
-	for c := range codecs {
-		if strings.EqualFold(name, codecs[c].name) {
-			return Codec(c), nil
+	for _, c := range []Codec{Opus, PCMU, PCMA} {
+		if strings.EqualFold(name, c.String()) {
+			return c, nil
 		}
 	}
 	return 0, fmt.Errorf("unknown codec %q: use opus, pcmu or pcma", name)
@@ -90,15 +92,21 @@ type encoder interface {
 func (c Codec) NewDecoder() Decoder { return c.newDecoder() }
 
 func (c Codec) newDecoder() concealingDecoder {
-	if c == Opus {
+	switch c {
+	case Opus:
 		return newOpusDecoder()
+	case G722:
+		return &g722Decoder{g722State: newG722State(), pitchConcealer: newPitchConcealer(c.Format())}
 	}
-	return newG711Decoder(c.Format())
+	return newPitchConcealer(c.Format())
 }
 
 func (c Codec) newEncoder() encoder {
-	if c == Opus {
+	switch c {
+	case Opus:
 		return newOpusEncoder()
+	case G722:
+		return &g722Encoder{g722State: newG722State()}
 	}
 	silence := make([]byte, c.Format().FrameSize())
 	c.Format().Silence(silence)

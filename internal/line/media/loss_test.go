@@ -68,13 +68,13 @@ func distance(a, b []int16) float64 {
 const hiss = 20 // dB; A-law has no zero
 
 func TestALostPacketSoundsLikeItself(t *testing.T) {
-	for _, codec := range []Codec{PCMU, PCMA, Opus} {
+	for _, codec := range []Codec{PCMU, PCMA, Opus, G722} {
 		flights := singPlainly(codec)
 		whole, heard := heardFrames(codec, flights), heardFrames(codec, without(flights, 20))
 		if off := distance(heard[20], whole[20]) - level(whole[20]); off > -10 {
 			t.Errorf("%v: the error is at %.0f dB", codec, off)
 		}
-		if codec == Opus {
+		if codec == Opus || codec == G722 { // whose decoders remember
 			continue
 		}
 		// The next packet's first 10 ms may be blended.
@@ -102,7 +102,7 @@ func TestConcealmentMakesNoClick(t *testing.T) {
 }
 
 func TestALongLossFadesToSilence(t *testing.T) {
-	for codec, silentFrom := range map[Codec]int{PCMU: 23, Opus: 26} {
+	for codec, silentFrom := range map[Codec]int{PCMU: 23, G722: 23, Opus: 26} {
 		heard := heardFrames(codec, without(singPlainly(codec), 5, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29))
 		if first, third := level(heard[20]), level(heard[22]); first < level(heard[19])-3 || third >= first || third < hiss {
 			t.Errorf("%v: %.0f dB, then %.0f", codec, first, third)

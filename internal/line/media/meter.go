@@ -19,6 +19,10 @@ type meter struct {
 	missing [meterWindow]bool // by sequence number
 	lost    int
 
+	// These are of the present stream.
+	first                uint16
+	expected, lostBefore int
+
 	jitter    time.Duration
 	timestamp uint32 // of the last audio
 	arrived   time.Time
@@ -28,6 +32,7 @@ type meter struct {
 func (m *meter) audio(p *rtp.Header, stream int64, now time.Time) {
 	if stream != m.stream || !m.count(p.SequenceNumber) {
 		m.stream, m.highest, m.missing = stream, p.SequenceNumber, [meterWindow]bool{}
+		m.first, m.expected, m.lostBefore = p.SequenceNumber, 1, m.lost
 	} else if change := (now.Sub(m.arrived) - m.codec.between(m.timestamp, p.Timestamp)).Abs(); change <= maxGap {
 		m.jitter += (change - m.jitter) / 16
 	}
@@ -42,6 +47,7 @@ func (m *meter) count(number uint16) bool {
 	}
 	for range ahead {
 		m.highest++
+		m.expected++
 		m.missing[m.highest%meterWindow] = true
 		m.lost++
 	}

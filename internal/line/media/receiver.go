@@ -115,6 +115,22 @@ func (r *Receiver) Quality() (packetsLost int, jitter time.Duration) {
 	return r.meter.lost, r.meter.jitter
 }
 
+// Reception is what an RTCP report says of the latest stream.
+type Reception struct {
+	SSRC           uint32
+	Highest        uint32 // sequence number, extended past its wraps
+	Expected, Lost int    // packets
+	Jitter         uint32 // in timestamp units
+}
+
+// Reception expects no packets until one has come.
+func (r *Receiver) Reception() Reception {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := &r.meter
+	return Reception{r.queue.ssrc, uint32(int(m.first) + m.expected - 1), m.expected, m.lost - m.lostBefore, r.codec.units(m.jitter)}
+}
+
 func (r *Receiver) next(frame []byte) {
 	format := r.codec.Format()
 	for len(r.ready) < len(frame) {

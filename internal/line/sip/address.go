@@ -1,14 +1,10 @@
 package sip
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/emiago/sipgo/sip"
@@ -41,6 +37,16 @@ func parseURI(text string) (uri sip.Uri, err error) {
 		return uri, errors.New("its transport is not udp, tcp or tls")
 	}
 	return uri, nil
+}
+
+// parseServer also takes a bare HOST:PORT, as providers give their proxies.
+func parseServer(text string) (sip.Uri, error) {
+	if scheme, _, _ := strings.Cut(strings.ToLower(text), ":"); scheme != "sip" && scheme != "sips" && !strings.Contains(text, "/") {
+		text = "sip:" + text
+	}
+	uri, err := parseURI(text)
+	uri.User, uri.Password = "", ""
+	return uri, err
 }
 
 // telNumber is the number in a tel: address, as a phone would dial it.
@@ -79,12 +85,19 @@ func transportOf(uri sip.Uri) string {
 
 func hostOf(uri sip.Uri) string { return strings.Trim(uri.Host, "[]") }
 
+// ipOf is the address in a header's host, or zero if that is a name.
+func ipOf(host string) netip.Addr {
+	ip, _ := netip.ParseAddr(strings.Trim(host, "[]"))
+	return ip.Unmap()
+}
+
 // hop is the neighbour that a dialog's messages go to.
 type hop struct {
-	transport string
-	addr      netip.AddrPort
-	// redial is the HOST:PORT for a new connection. TLS checks the host's name.
-	redial string
+	transport  string
+	addr       netip.AddrPort
+	redial     netip.AddrPort // for a new connection, if there is none to addr
+	name       string         // that a certificate must be for, if not the address
+	translated bool           // NAT lies between, however near it seems
 }
 
 // sourceOf is where a message came from.
@@ -94,39 +107,6 @@ func sourceOf(message sip.Message) netip.AddrPort {
 }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
-
-// resolve finds the server of a URI: by SRV record if it has no port, and
-// otherwise by address, IPv4 first.
-func resolve(ctx context.Context, uri sip.Uri) (hop, error) {
-	transport, host, port := transportOf(uri), hostOf(uri), uri.Port
-	if _, err := netip.ParseAddr(host); err != nil && port == 0 && !isLoopback(host) {
-		service, protocol := "sip", strings.ToLower(transport)
-		if transport == overTLS {
-			service, protocol = "sips", "tcp"
-		}
-		if _, records, _ := net.DefaultResolver.LookupSRV(ctx, service, protocol, host); len(records) > 0 {
-			port = int(records[0].Port)
-			if transport != overTLS { // whose certificate must be for the name that was asked for
-				host = records[0].Target
-			}
-		}
-	}
-	if port == 0 {
-		port = sip.DefaultPort(transport)
-	}
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	if err != nil {
-		return hop{}, fmt.Errorf("finding the SIP server: %w", err)
-	}
-	ip := ips[0]
-	for _, other := range ips {
-		if other.Unmap().Is4() {
-			ip = other.Unmap()
-			break
-		}
-	}
-	return hop{transport, netip.AddrPortFrom(ip, uint16(port)), net.JoinHostPort(host, strconv.Itoa(port))}, nil
-}
 
 // plausible reports whether a peer can really be reached at an address that it
 // has named. One behind NAT names an address of its own network, and a hostile

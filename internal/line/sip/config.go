@@ -29,28 +29,36 @@ type Config struct {
 	Allow          []string
 	User, Password string
 
-	Trunk                    string // a sip: or sips: URI, which may hold the credentials
+	Trunk                    string   // a sip: or sips: URI, which may hold the credentials
+	MoreTrunks               []string // tried in order when Trunk cannot be reached
 	TrunkUser, TrunkPassword string
+	AuthUser                 string // for challenges, if not TrunkUser
+	OutboundProxy            string // a URI that calls and registrations go through first
 	Register                 bool   // with the trunk, if there are credentials and a listener
 	CallerID                 string // of outgoing calls, in place of the caller's number
 
-	Log zerolog.Logger
+	Trace string // a file that gets every message
+	Log   zerolog.Logger
 	// LostAfter is how long a call may be dead; 15 seconds if zero.
 	LostAfter time.Duration
 
-	minSession time.Duration // the shortest session interval; tests lower it
-	dialTLS    *tls.Config   // nil for the system's roots
+	minSession  time.Duration // the shortest session interval; tests lower it
+	dialTLS     *tls.Config   // nil for the system's roots
+	dnsServer   string        // HOST:PORT; empty for the system's
+	patience    time.Duration // with a server that says nothing, if there is another to try
+	reportEvery time.Duration // in RTCP, on average
 }
 
 // Enabled reports whether the configuration asks for SIP at all.
-func (c Config) Enabled() bool { return c.listens() || c.Trunk != "" }
+func (c Config) Enabled() bool { return c.listens() || c.Trunk != "" || c.OutboundProxy != "" }
 
 func (c Config) listens() bool { return c.Listen != "" || c.TLSListen != "" }
 
 func (c *Config) complete() error {
 	c.LostAfter = cmp.Or(c.LostAfter, 15*time.Second)
 	c.minSession = cmp.Or(c.minSession, 90*time.Second)
-	for _, value := range []*string{&c.PublicIP, &c.User, &c.Password, &c.Trunk, &c.TrunkUser, &c.TrunkPassword, &c.CallerID} {
+	c.patience, c.reportEvery = cmp.Or(c.patience, 2*time.Second), cmp.Or(c.reportEvery, 5*time.Second)
+	for _, value := range []*string{&c.AuthUser, &c.OutboundProxy, &c.PublicIP, &c.User, &c.Password, &c.Trunk, &c.TrunkUser, &c.TrunkPassword, &c.CallerID} {
 		*value = strings.TrimSpace(*value) // a secret read from a file often ends in a line break
 	}
 	switch {

@@ -55,10 +55,10 @@ func TestLineContract(t *testing.T) {
 	}
 }
 
-// tlsConfig has a certificate for 127.0.0.1, and trusts it.
+// tlsConfig has a certificate for 127.0.0.1 and trunk.test, and trusts it.
 func tlsConfig(t *testing.T) Config {
 	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{DNSNames: []string{"trunk.test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	if err != nil {
 		t.Fatal(err)

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/emiago/sipgo/sip"
 )
@@ -18,6 +20,7 @@ type dialogID struct{ callID, localTag string }
 // registration. One goroutine uses it.
 type dialog struct {
 	sockets *sockets
+	locator *locator
 	trunk   *trunk // may be nil
 	dialogID
 	local, remote sip.Uri
@@ -26,8 +29,8 @@ type dialog struct {
 	routes        []sip.Uri // the proxies on the way, nearest first
 	hop           hop
 	contact       sip.Uri
-	number        uint32 // the CSeq of our last request
-	rang          bool   // the far end has said that a phone is ringing
+	unlocated     *sip.Uri       // the next hop, while it is only a name
+	number        *atomic.Uint32 // the CSeq of our last request; early dialogs share it
 }
 
 func (e *Endpoint) newDialog(callID string, local, remote sip.Uri, to hop) *dialog {
@@ -37,7 +40,7 @@ func (e *Endpoint) newDialog(callID string, local, remote sip.Uri, to hop) *dial
 		contact.UriParams.Add("transport", strings.ToLower(to.transport))
 	}
 	return &dialog{
-		sockets: e.sockets, trunk: e.trunk, dialogID: dialogID{callID, rand.Text()},
+		sockets: e.sockets, locator: e.locator, trunk: e.trunks.at(to), dialogID: dialogID{callID, rand.Text()}, number: new(atomic.Uint32),
 		local: local, remote: remote, target: remote, hop: to, contact: contact,
 	}
 }
@@ -70,29 +73,60 @@ func (d *dialog) retarget(message sip.Message) {
 	if isRequest {
 		d.hop.transport, d.hop.addr = message.Transport(), source
 	}
-	next := d.target
-	if len(d.routes) > 0 {
-		next = d.routes[0]
+	next := append(slices.Clip(d.routes), d.target)[0]
+	named, port := ipOf(next.Host), uint16(next.Port)
+	if port == 0 {
+		port = uint16(sip.DefaultPort(d.hop.transport))
 	}
-	if next.Port <= 0 {
-		next.Port = sip.DefaultPort(d.hop.transport)
+	// Behind NAT a sender names an address of its own, and only the way that worked leads back.
+	behindNAT := isRequest && named != source.Addr() && named == ipOf(message.Via().Host)
+	if d.unlocated = nil; isRequest {
+		d.hop.redial = netip.AddrPortFrom(source.Addr(), port)
 	}
-	// The way that worked is kept, since it leads through NAT, unless another host
-	// that can be reached is named.
-	named, _ := netip.ParseAddr(hostOf(next))
-	if d.hop.transport == overUDP && named != source.Addr() && plausible(named, source.Addr()) {
-		d.hop.addr = netip.AddrPortFrom(named, uint16(next.Port))
-	}
-	if isRequest {
-		d.hop.redial = netip.AddrPortFrom(source.Addr(), uint16(next.Port)).String()
+	if !named.IsValid() {
+		d.unlocated = &next
+	} else if !behindNAT && plausible(named, source.Addr()) {
+		d.follow(hop{transport: transportOf(next), addr: netip.AddrPortFrom(named, port)})
 	}
 }
 
-// request makes the next request. An ACK has the number of its INVITE.
-func (d *dialog) request(method sip.RequestMethod, headers ...sip.Header) *sip.Request {
-	if method != sip.ACK {
-		d.number++
+// follow sends requests where the far end has asked. A connection is used while it
+// lasts, and is never given up for UDP.
+func (d *dialog) follow(next hop) {
+	if d.hop.transport == overUDP {
+		d.hop.addr = next.addr
+		if next.transport == overTCP {
+			d.hop.transport = overTCP
+		}
 	}
+	if d.hop.redial = next.addr; next.name != "" {
+		d.hop.name = next.name
+	}
+}
+
+// locateNext looks up a next hop that was given by name. Of its addresses the one
+// that has been speaking knows the call. If it has none, the way that worked is kept.
+func (d *dialog) locateNext() {
+	if d.unlocated == nil {
+		return
+	}
+	ctx, stop := context.WithTimeout(context.Background(), time.Second)
+	defer stop()
+	hops, _ := d.locator.locate(ctx, *d.unlocated)
+	peer := d.hop.addr.Addr()
+	hops = slices.DeleteFunc(hops, func(h hop) bool { return !plausible(h.addr.Addr(), peer) })
+	if d.unlocated = nil; len(hops) > 0 {
+		d.follow(hops[max(slices.IndexFunc(hops, func(h hop) bool { return h.addr.Addr() == peer }), 0)])
+	}
+}
+
+// request makes the next request. An ACK is left to be given its INVITE's number.
+func (d *dialog) request(method sip.RequestMethod, headers ...sip.Header) *sip.Request {
+	var number uint32
+	if method != sip.ACK {
+		number = d.number.Add(1)
+	}
+	d.locateNext()
 	via := &sip.ViaHeader{ProtocolName: "SIP", ProtocolVersion: "2.0", Transport: d.hop.transport, Host: d.contact.Host, Port: d.contact.Port}
 	via.Params.Add("branch", sip.GenerateBranch())
 	via.Params.Add("rport", "")
@@ -105,7 +139,7 @@ func (d *dialog) request(method sip.RequestMethod, headers ...sip.Header) *sip.R
 	for _, route := range d.routes {
 		all = append(all, &sip.RouteHeader{Address: route})
 	}
-	all = append(all, new(sip.MaxForwardsHeader(70)), from, to, new(sip.CallIDHeader(d.callID)), &sip.CSeqHeader{SeqNo: d.number, MethodName: method})
+	all = append(all, new(sip.MaxForwardsHeader(70)), from, to, new(sip.CallIDHeader(d.callID)), &sip.CSeqHeader{SeqNo: number, MethodName: method})
 	if method != sip.BYE {
 		all = append(all, &sip.ContactHeader{Address: d.contact})
 	}
@@ -114,12 +148,14 @@ func (d *dialog) request(method sip.RequestMethod, headers ...sip.Header) *sip.R
 		request.AppendHeader(header)
 	}
 	request.SetBody(nil)
-	d.sockets.aim(request, d.hop)
 	return request
 }
 
 // do sends a request other than INVITE, and returns its final response.
 func (d *dialog) do(ctx context.Context, request *sip.Request) (*sip.Response, error) {
+	if err := d.sockets.aim(ctx, request, d.hop); err != nil {
+		return nil, err
+	}
 	return d.authorized(request, func(request *sip.Request) (*sip.Response, error) { return d.sockets.do(ctx, request) })
 }
 
@@ -135,9 +171,8 @@ func (d *dialog) authorized(request *sip.Request, send func(*sip.Request) (*sip.
 		if credentials == nil {
 			return response, nil
 		}
-		d.number++
 		request = request.Clone()
-		request.CSeq().SeqNo = d.number
+		request.CSeq().SeqNo = d.number.Add(1)
 		request.Via().Params.Add("branch", sip.GenerateBranch())
 		request.RemoveHeader(credentials.Name())
 		request.AppendHeader(credentials)

@@ -32,7 +32,9 @@ type Endpoint struct {
 	config   Config
 	sockets  *sockets
 	gate     *gate
-	trunk    *trunk
+	trunks   trunks
+	proxy    *sip.Uri // the outbound one; may be nil
+	locator  *locator
 	ports    *portRange
 	engine   Engine
 	refusals zerolog.Logger // sampled, since scanners find any public port
@@ -43,8 +45,9 @@ type Endpoint struct {
 	kill    context.CancelFunc
 	running sync.WaitGroup
 
-	mu   sync.Mutex
-	legs map[dialogID]*leg
+	mu      sync.Mutex
+	legs    map[dialogID]*leg
+	invites map[inviteID]bool // that began the calls that have come in
 }
 
 // Listen checks the configuration and binds its ports. Serve must follow.
@@ -52,23 +55,34 @@ func Listen(config Config) (e *Endpoint, err error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	e = &Endpoint{config: config, legs: map[dialogID]*leg{}, refusals: config.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})}
+	e = &Endpoint{
+		config: config, locator: newLocator(config.dnsServer), legs: map[dialogID]*leg{}, invites: map[inviteID]bool{},
+		refusals: config.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
+	}
 	if e.gate, err = newGate(config); err != nil {
 		return nil, err
 	}
 	if e.ports, err = parsePorts(config.RTPPorts); err != nil {
 		return nil, err
 	}
-	if e.trunk, err = newTrunk(config); err != nil {
+	if e.trunks, err = newTrunks(config); err != nil {
 		return nil, err
+	}
+	if config.OutboundProxy != "" {
+		proxy, err := parseServer(config.OutboundProxy)
+		if err != nil {
+			return nil, fmt.Errorf("--sip-outbound-proxy: %w", err)
+		}
+		e.proxy = &proxy
 	}
 	// With no --sip-listen, outgoing calls still need a port. It takes no calls.
 	host, _, _ := net.SplitHostPort(cmp.Or(config.Listen, config.TLSListen))
-	if e.trunk != nil && isLoopback(hostOf(e.trunk.uri)) && !config.listens() {
-		host = hostOf(e.trunk.uri)
-	} else if e.trunk != nil && !isLoopback(hostOf(e.trunk.uri)) && isLoopback(host) {
+	servers := e.firstServers()
+	if far := slices.IndexFunc(servers, func(host string) bool { return !isLoopback(host) }); far < 0 && !config.listens() && len(servers) > 0 {
+		host = servers[0]
+	} else if far >= 0 && isLoopback(host) {
 		// Not an error: calls still come in, and the trunk's name may lead to loopback.
-		config.Log.Warn().Str("trunk", e.trunk.uri.Host).
+		config.Log.Warn().Str("trunk", servers[far]).
 			Msg("SIP on loopback cannot reach a trunk on another machine: listen on another address, or leave out --sip-listen")
 	}
 	if e.sockets, err = listen(cmp.Or(config.Listen, net.JoinHostPort(host, "0")), config); err != nil {
@@ -79,12 +93,25 @@ func Listen(config Config) (e *Endpoint, err error) {
 	return e, nil
 }
 
+// firstServers are the hosts that outgoing calls are sent to.
+func (e *Endpoint) firstServers() (hosts []string) {
+	if e.proxy != nil {
+		return []string{hostOf(*e.proxy)}
+	}
+	for _, t := range e.trunks {
+		hosts = append(hosts, hostOf(t.uri))
+	}
+	return hosts
+}
+
 // Serve starts to give calls to an engine, and returns. It comes before any Dial.
 func (e *Endpoint) Serve(engine Engine) {
 	e.engine = engine
 	e.sockets.serve(e.handle, e.gate.knows)
-	if e.config.Register && e.config.listens() && e.trunk != nil && e.trunk.password != "" {
-		e.spawn((&registration{endpoint: e, life: registrationLife}).keep)
+	for _, t := range e.trunks {
+		if e.config.Register && e.config.listens() && t.password != "" {
+			e.spawn((&registration{endpoint: e, trunk: t, life: registrationLife}).keep)
+		}
 	}
 }
 
@@ -155,7 +182,7 @@ func (e *Endpoint) handle(request *sip.Request, tx *sip.ServerTx) {
 		}
 	}()
 	whole := in.From() != nil && in.To() != nil && in.CallID() != nil && in.CSeq().MethodName == in.Method
-	required := slices.DeleteFunc(values(in, "Require"), func(name string) bool { return name == "timer" })
+	required := slices.DeleteFunc(values(in, "Require"), func(name string) bool { return slices.Contains(extensions, name) })
 	switch {
 	case in.IsAck():
 		if whole {
@@ -168,7 +195,7 @@ func (e *Endpoint) handle(request *sip.Request, tx *sip.ServerTx) {
 	case e.find(in) != nil && !in.IsCancel():
 		kept = true
 		e.find(in).take(in)
-	case tagOf(in.To().Params) != "" || slices.Contains([]sip.RequestMethod{sip.CANCEL, sip.BYE, sip.INFO, sip.UPDATE, sip.NOTIFY}, in.Method):
+	case tagOf(in.To().Params) != "" || slices.Contains([]sip.RequestMethod{sip.CANCEL, sip.BYE, sip.INFO, sip.UPDATE, sip.NOTIFY, sip.PRACK}, in.Method):
 		in.respond(481, "Call/Transaction Does Not Exist")
 	case in.IsInvite():
 		kept = e.takeCall(in)

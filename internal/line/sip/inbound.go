@@ -2,6 +2,7 @@ package sip
 
 import (
 	"errors"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/carrier"
+	"github.com/callengine/callengine/internal/line/media"
 )
 
 const channel = "sip"
@@ -44,21 +46,51 @@ func (e *Endpoint) takeCall(in incoming) bool {
 		return false
 	}
 	request := call.Request{Channel: channel, From: numberOf(in.From().Address), To: e.numberDialled(in), CallID: carrier.OneLine(in.CallID().Value()), Headers: claimsOf(in.Request)}
-	if err := e.engine.Admit(request); err != nil {
-		e.turnAway(in, refusalFor(err))
+	release := e.claim(inviteID{in.CallID().Value(), tagOf(in.From().Params), in.CSeq().SeqNo})
+	if release == nil {
+		in.refuse(&refusal{482, "Loop Detected", "this call has come by another way already"})
 		return true
 	}
-	l := e.newLeg()
-	if !e.spawn(func() { l.live(func() bool { return l.pickUp(in, request) }) }) {
-		e.turnAway(in, refusalFor(call.ErrDraining))
+	err := e.engine.Admit(request)
+	if err == nil && !e.spawn(func() {
+		defer release()
+		l := e.newLeg()
+		l.live(func() bool { return l.pickUp(in, request) })
+	}) {
+		err = call.ErrDraining
+	}
+	if err != nil {
+		release()
+		e.turnAway(in, refusalFor(err))
 	}
 	return true
+}
+
+// inviteID is what the forks of one INVITE have in common (RFC 3261, 8.2.2.2).
+type inviteID struct {
+	callID, fromTag string
+	number          uint32
+}
+
+// claim returns nil if another fork has the call.
+func (e *Endpoint) claim(id inviteID) (release func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.invites[id] {
+		return nil
+	}
+	e.invites[id] = true
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.invites, id)
+	}
 }
 
 // numberDialled is in the request's URI, unless that only repeats our registration.
 func (e *Endpoint) numberDialled(in incoming) string {
 	number := numberOf(in.Recipient)
-	if number == "" || e.trunk != nil && number == e.trunk.user {
+	if number == "" || e.trunks.haveUser(number) {
 		return numberOf(in.To().Address)
 	}
 	return number
@@ -74,7 +106,7 @@ func (e *Endpoint) turnAway(in incoming, refused *refusal, headers ...sip.Header
 func refusalFor(err error) *refusal {
 	switch {
 	case errors.Is(err, call.ErrFull):
-		return &refusal{486, "Busy Here", "all lines are in use"}
+		return unavailable("all lines are in use") // unlike 486, it sends a proxy on to another node
 	case errors.Is(err, call.ErrDraining):
 		return unavailable("the server is stopping")
 	}
@@ -92,7 +124,7 @@ func (l *leg) pickUp(in incoming, request call.Request) (established bool) {
 	if !l.timer.allows(in) {
 		return false
 	}
-	d := e.newDialog(in.CallID().Value(), in.To().Address, in.From().Address, hop{transport: in.Transport(), addr: sourceOf(in)})
+	d := e.newDialog(in.CallID().Value(), in.To().Address, in.From().Address, e.sockets.hopOf(in))
 	d.establish(in.Request)
 	if in.Recipient.IsEncrypted() {
 		d.contact.Scheme = "sips"
@@ -103,22 +135,25 @@ func (l *leg) pickUp(in incoming, request call.Request) (established bool) {
 		return false
 	}
 	l.offerNumber = in.CSeq().SeqNo
-	description, refused := l.reply(offer, sourceOf(in).Addr())
+	description, refused := l.reply(offer, originOf(in.Request))
 	if refused != nil {
 		e.turnAway(in, refused)
 		return false
 	}
-	// With no offer the call's format is open until the ACK, so it cannot start while it rings.
-	if offer != "" && !l.startRinging(in, request) {
+	// With no offer the codec is open until the caller answers ours, which is too late to
+	// choose the call's format by. If it is not the first that we offer, it is converted.
+	earlyOffer := ""
+	if offer == "" {
+		l.stream.fix(media.PCMU)
+		if requiresReliable(in) {
+			earlyOffer, description = description, ""
+		}
+	}
+	if !l.startRinging(in, request, earlyOffer) {
 		return false
 	}
-	if !l.confirm(in, description, offer == "") {
+	if !l.confirm(in, description, offer == "" && earlyOffer == "") {
 		return !errors.Is(in.tx.Err(), sip.ErrTransactionCanceled)
-	}
-	if offer == "" {
-		if _, err := e.engine.Start(l, request); err != nil {
-			l.Close()
-		}
 	}
 	l.status.connect(true)
 	return true
@@ -134,7 +169,7 @@ func (r ringingLeg) Answer() { r.answer() }
 
 // startRinging gives the engine the call, and reports whether the engine has
 // answered it. If not, the INVITE has had its final response.
-func (l *leg) startRinging(in incoming, request call.Request) (answered bool) {
+func (l *leg) startRinging(in incoming, request call.Request, offer string) (answered bool) {
 	// sipgo answers a CANCEL, and sends the 487, by itself.
 	if !in.tx.OnCancel(func(*sip.Request) { l.stop() }) {
 		return false
@@ -144,8 +179,17 @@ func (l *leg) startRinging(in incoming, request call.Request) (answered bool) {
 		l.endpoint.turnAway(in, refusalFor(err))
 		return false
 	}
-	for l.open.Err() == nil {
-		l.respondEarly(in, 180, "Ringing", &sip.ContactHeader{Address: l.dialog.contact})
+	for number := 1 + rand.Uint32N(1<<30); l.open.Err() == nil; number, offer = number+1, "" {
+		ringing := l.early(in, 180, "Ringing", &sip.ContactHeader{Address: l.dialog.contact})
+		if !requiresReliable(in) {
+			in.sendEarly(ringing)
+		} else if refused := l.sendReliably(in, ringing, number, offer); refused != nil {
+			l.end(call.Lost)
+			in.sendEarly(l.early(in, refused.code, refused.reason))
+			return false
+		} else if l.open.Err() != nil {
+			break
+		}
 		select {
 		case <-answer:
 			return true
@@ -157,20 +201,25 @@ func (l *leg) startRinging(in incoming, request call.Request) (answered bool) {
 	}
 	switch {
 	case l.hasLeft():
-		l.respondEarly(in, 487, "Request Terminated")
+		in.sendEarly(l.early(in, 487, "Request Terminated"))
 	case l.endpoint.open.Err() != nil || errors.Is(l.endpoint.engine.Admit(request), call.ErrDraining):
-		l.respondEarly(in, 503, "Service Unavailable") // a proxy then tries another node
+		in.sendEarly(l.early(in, 503, "Service Unavailable")) // a proxy then tries another node
 	default:
-		l.respondEarly(in, 480, "Temporarily Unavailable")
+		in.sendEarly(l.early(in, 480, "Temporarily Unavailable"))
 	}
 	return false
 }
 
-// respondEarly responds under the dialog's tag, unless the INVITE is over.
-func (l *leg) respondEarly(in incoming, code int, reason string, headers ...sip.Header) {
+// early makes a response to the first INVITE, under the dialog's tag.
+func (l *leg) early(in incoming, code int, reason string, headers ...sip.Header) *sip.Response {
+	response := in.response(code, reason, headers...)
+	response.To().Params.Add("tag", l.dialog.localTag)
+	return response
+}
+
+// sendEarly responds, unless the INVITE is over.
+func (in incoming) sendEarly(response *sip.Response) {
 	if in.tx.Err() == nil {
-		response := in.response(code, reason, headers...)
-		response.To().Params.Add("tag", l.dialog.localTag)
 		_ = in.tx.Respond(response) // the far end repeats a request, or gives up
 	}
 }

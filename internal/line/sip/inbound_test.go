@@ -12,13 +12,14 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/sim/tone"
 )
 
 func TestACallFromStartToEnd(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Config{PublicIP: "192.0.2.7"})
 	p := newPeer(t, n.Addr())
-	invite := p.compose("INVITE", p.sdp(pcmuLines))
+	invite := strings.Replace(p.compose("INVITE", p.sdp(pcmuLines)), p.server.String(), "192.0.2.7", 1) // as through a forwarded port
 	p.write(invite)
 	p.write(invite)
 	answer := p.expectStatus(200)
@@ -53,18 +54,18 @@ func TestRefusalsComeBeforeACall(t *testing.T) {
 	n := newNode(t, Config{})
 	p := newPeer(t, n.Addr())
 	p.ask(200, "OPTIONS", "")
-	expectText(t, p.ask(488, "INVITE", p.sdp("RTP/AVP 18 9")), "no common codec")
+	expectText(t, p.ask(488, "INVITE", p.sdp("RTP/AVP 18 4")), "no common codec")
 	p.ask(488, "INVITE", p.sdp("RTP/SAVP 0"))
 	p.ask(488, "INVITE", p.sdp("UDP/TLS/RTP/SAVPF 0"))
 	p.ask(400, "INVITE", "v=0\r\nm=audio 99999 RTP/AVP 0\r\n")
 	p.ask(400, "INVITE", "hello")
 	p.ask(415, "INVITE", "hello", "Content-Type: text/plain")
-	p.ask(420, "INVITE", p.sdp(pcmuLines), "Require: 100rel")
+	p.ask(420, "INVITE", p.sdp(pcmuLines), "Require: precondition")
 	expectText(t, p.ask(422, "INVITE", p.sdp(pcmuLines), "k: timer", "x: 30"), "Min-SE: 90")
 	p.ask(405, "REGISTER", "")
 	p.ask(481, "CANCEL", "")
 	n.refuseWith(call.ErrFull)
-	p.ask(486, "INVITE", p.sdp(pcmuLines))
+	expectText(t, p.ask(503, "INVITE", p.sdp(pcmuLines)), "Retry-After: 5", "all lines are in use")
 	n.refuseWith(call.ErrDraining)
 	p.ask(503, "INVITE", p.sdp(pcmuLines))
 	p.ask(503, "OPTIONS", "")
@@ -146,6 +147,8 @@ func TestBadSettingsNameTheirFlag(t *testing.T) {
 		"--sip-rtp-ports":       {Listen: "127.0.0.1:0", RTPPorts: "101-101"},
 		"--public-ip":           {Listen: "127.0.0.1:0", PublicIP: "example.com"},
 		"--sip-trunk: not":      {Trunk: "http://alice:hunter2@example.com"},
+		"--sip-outbound-proxy":  {OutboundProxy: "http://alice:hunter2@example.com"},
+		"--sip-trace":           {Listen: "127.0.0.1:0", Trace: t.TempDir()},
 		"already in use":        {Listen: taken},
 	} {
 		if _, err := Listen(config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -168,17 +171,24 @@ func TestLateOffer(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Config{})
 	p := newPeer(t, n.Addr())
-	expectText(t, p.ask(200, "INVITE", ""), "RTP/AVP 0 8 111 101 102")
-	p.write(p.compose("ACK", p.sdp("RTP/AVP 8")))
+	expectText(t, p.ask(200, "INVITE", ""), "RTP/AVP 0 8 111 9 101 102")
 	leg := n.nextCall()
-	if expectSignals(t, leg, call.Connected); leg.Format() != audio.PCMA {
+	format := leg.Format() // which the call reads while it rings
+	p.write(p.compose("ACK", p.sdp("RTP/AVP 8")))
+	if expectSignals(t, leg, call.Connected); leg.Format() != format {
 		t.Errorf("the format is %v", leg.Format())
+	}
+	p.speak(p.rtp, 8, 1, speech(audio.PCMA, 4))
+	expectTone(t, leg, 4)
+	leg.Write(speech(format, 5)[:format.FrameSize()])
+	if packet := p.rtp.nextPacket(); packet.PayloadType != 8 || tone.Identify(audio.PCMA, packet.Payload) != 5 {
+		t.Errorf("it sent %v", packet)
 	}
 
 	p = newPeer(t, n.Addr())
 	p.invite("") // and no answer in the ACK
 	p.expectRequest(sip.BYE)
-	n.expectNoCall()
+	expectSignals(t, n.nextCall(), call.Lost)
 }
 
 func TestGoodbyeWaitsForTheAckAndFollowsTheRoute(t *testing.T) {

@@ -3,6 +3,8 @@ package sip
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/emiago/sipgo/sip"
@@ -11,65 +13,96 @@ import (
 // goodbyeTimeout is how long a BYE or CANCEL is repeated if nothing comes back.
 const goodbyeTimeout = 8 * time.Second
 
-// invite sends an INVITE, and acknowledges a 2xx. When wanted ends it cancels the
-// request, but still returns a 2xx that crossed the CANCEL. When ctx ends it
-// returns at once.
-func (d *dialog) invite(ctx, wanted context.Context, offer string, headers ...sip.Header) (*sip.Response, error) {
-	request := d.request(sip.INVITE, append(capabilities(), headers...)...)
-	setBody(request, sdpType, offer)
-	isFirst := d.remoteTag == ""
+// errDead is for a server that could not be connected to, or has said nothing.
+var errDead = errors.New("the SIP server does not respond")
+
+// invitation is an INVITE of ours.
+type invitation struct {
+	offer   string
+	headers []sip.Header
+	// wanted cancels the request when it ends. A 2xx that crossed the CANCEL is still returned.
+	wanted   context.Context
+	patience time.Duration // for the first response
+	onHeard  func()        // called for each response; may be nil
+
+	rang bool // the far end has said that a phone is ringing
+}
+
+// invite sends an INVITE, and acknowledges a 2xx. When ctx ends it returns at once.
+func (d *dialog) invite(ctx context.Context, i *invitation) (*sip.Response, error) {
+	request := d.request(sip.INVITE, append(capabilities(), i.headers...)...)
+	setBody(request, sdpType, i.offer)
+	connecting, stop := context.WithTimeout(i.wanted, i.patience)
+	defer stop()
+	if err := d.sockets.aim(connecting, request, d.hop); err != nil {
+		return nil, fmt.Errorf("%w: %w", errDead, err)
+	}
 	return d.authorized(request, func(request *sip.Request) (*sip.Response, error) {
-		tx, err := d.sockets.transactions.Request(wanted, request)
+		tx, err := d.sockets.transactions.Request(i.wanted, request)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w: %w", errDead, err)
 		}
-		response, err := d.awaitAnswer(ctx, wanted, request, tx)
-		if err != nil {
+		response, err := d.awaitAnswer(ctx, i, tx)
+		if errors.Is(err, errDead) && d.remoteTag == "" {
+			go new(*d).abandon(ctx, tx)
+		} else if err != nil {
 			tx.Terminate()
-			return nil, err
 		}
-		if response.IsSuccess() {
-			d.acknowledge(request, response, tx, isFirst)
-		}
-		return response, nil
+		return response, err
 	})
 }
 
-func (d *dialog) awaitAnswer(ctx, wanted context.Context, request *sip.Request, tx *sip.ClientTx) (*sip.Response, error) {
+// abandon sees to it that a server which was only slow leaves no phone ringing.
+func (d *dialog) abandon(ctx context.Context, tx *sip.ClientTx) {
+	unwanted, stop := context.WithCancel(ctx)
+	stop()
+	if response, err := d.awaitAnswer(ctx, &invitation{wanted: unwanted, patience: goodbyeTimeout}, tx); err != nil {
+		tx.Terminate()
+	} else if response.IsSuccess() {
+		d.bye(ctx)
+	}
+}
+
+func (d *dialog) awaitAnswer(ctx context.Context, i *invitation, tx *sip.ClientTx) (*sip.Response, error) {
 	var (
 		cancel   <-chan struct{} // nil until a provisional response, before which CANCEL is not allowed
 		giveUp   <-chan time.Time
-		early    *sip.Response
+		silence  = time.After(i.patience)
+		early    = earlyDialogs{}
 		canceled bool
 	)
 	for {
 		select {
 		case response := <-tx.Responses():
+			if silence = nil; i.onHeard != nil {
+				i.onHeard()
+			}
 			switch {
 			case response.From() == nil || response.To() == nil:
 				if !response.IsProvisional() {
 					return nil, errors.New("the response has no From or To")
 				}
-			case !response.IsProvisional():
-				if len(response.Body()) == 0 && early != nil { // some give their answer only once
-					response = response.Clone()
-					text, _ := sdpOf(early)
-					setBody(response, sdpType, text)
-				}
+			case response.IsProvisional():
+				i.rang = i.rang || response.StatusCode > 100
+				early.take(ctx, d, response)
+			case response.IsSuccess():
+				d.acknowledge(response, tx)
+				return early.complete(response), nil
+			default:
 				return response, nil
-			case len(response.Body()) > 0:
-				early = response
 			}
-			if d.rang = d.rang || response.StatusCode > 100; !canceled {
-				cancel = wanted.Done()
+			if !canceled {
+				cancel = i.wanted.Done()
 			}
+		case <-silence:
+			return nil, errDead
 		case <-cancel:
 			cancel, canceled, giveUp = nil, true, time.After(goodbyeTimeout)
 			ctx, stop := context.WithTimeout(ctx, goodbyeTimeout)
-			_, _ = d.sockets.do(ctx, cancelOf(request)) // the INVITE's own response says how it went
+			_, _ = d.sockets.do(ctx, cancelOf(tx.Origin())) // the INVITE's own response says how it went
 			stop()
 		case <-giveUp:
-			return nil, wanted.Err()
+			return nil, i.wanted.Err()
 		case <-tx.Done():
 			return nil, sip.ErrTransactionTimeout
 		case <-ctx.Done():
@@ -93,20 +126,24 @@ func cancelOf(invite *sip.Request) *sip.Request {
 
 // acknowledge answers a 2xx and its repeats. If a proxy rang several phones and
 // another answers too, that one is hung up on.
-func (d *dialog) acknowledge(invite *sip.Request, response *sip.Response, tx *sip.ClientTx, isFirst bool) {
-	before := *d
+func (d *dialog) acknowledge(response *sip.Response, tx *sip.ClientTx) {
+	before, invite, isFirst := *d, tx.Origin(), d.remoteTag == ""
 	if isFirst {
 		d.establish(response)
 	} else {
 		d.retarget(response)
 	}
+	d.locateNext()
 	ack := func(d dialog) {
 		request := d.request(sip.ACK)
+		request.CSeq().SeqNo = invite.CSeq().SeqNo
 		if d.trunk.isAt(d.hop) {
 			sip.CopyHeaders("Authorization", invite, request)
 			sip.CopyHeaders("Proxy-Authorization", invite, request)
 		}
-		_ = d.sockets.transports.WriteMsg(request) // a lost ACK brings the 2xx again
+		if d.sockets.aim(context.Background(), request, d.hop) == nil {
+			_ = d.sockets.transports.WriteMsg(request) // a lost ACK brings the 2xx again
+		}
 	}
 	answered := *d
 	tx.OnRetransmission(func(again *sip.Response) {
@@ -116,6 +153,8 @@ func (d *dialog) acknowledge(invite *sip.Request, response *sip.Response, tx *si
 			ack(answered)
 		case isFirst:
 			other := before
+			other.number = new(atomic.Uint32)
+			other.number.Store(before.number.Load())
 			other.establish(again)
 			ack(other)
 			other.bye(context.Background())

@@ -2,6 +2,7 @@ package sip
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -29,11 +30,13 @@ type leg struct {
 
 	open    context.Context // ends when the call is over, for whatever reason
 	stop    context.CancelFunc
-	gone    chan struct{} // closed when the far end has sent BYE
-	leave   func()        // closes gone
-	silent  atomic.Bool   // end with no BYE
-	done    chan struct{} // closed when the goroutine has finished
-	failure error         // why ringing failed; written before the last signal
+	gone    chan struct{}          // closed when the far end has sent BYE
+	leave   func()                 // closes gone
+	silent  atomic.Bool            // end with no BYE
+	reached atomic.Bool            // some server has responded to our INVITE
+	awaited atomic.Pointer[string] // the RAck of the PRACK that is due, if one is
+	done    chan struct{}          // closed when the goroutine has finished
+	failure error                  // why ringing failed; written before the last signal
 
 	// The goroutine owns the rest.
 	dialog      *dialog
@@ -70,6 +73,14 @@ func (l *leg) Close()                      { l.stop() }
 
 func (l *leg) Quality() (packetsLost int, jitter time.Duration) { return l.stream.quality() }
 
+// SendKey presses a key in RTP. It is false if the far end takes none that way.
+func (l *leg) SendKey(key byte) bool {
+	s := l.stream
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.terms.sendEvents) > 0 && s.out.keypad.Press(string(key)) == nil
+}
+
 // end gives the last signal, and starts the teardown.
 func (l *leg) end(kind call.SignalKind) {
 	l.status.end(kind)
@@ -86,18 +97,30 @@ func (l *leg) post(job func()) bool {
 	}
 }
 
-// prepare gives the call its dialog and its port for audio.
+// prepare gives the call its dialog, in place of any before, and its ports for audio.
 func (l *leg) prepare(d *dialog, codecs []media.Codec) (err error) {
-	e := l.endpoint
-	if l.stream.socket, err = e.ports.listen(e.sockets.bound(d.hop.transport).Addr()); err != nil {
+	e, s := l.endpoint, l.stream
+	if l.dialog != nil {
+		e.forget(l.dialog.dialogID)
+	} else if s.socket, s.reports.socket, err = e.ports.listen(e.sockets.bound(d.hop.transport).Addr()); err != nil {
 		return err
+	} else {
+		for _, receive := range []func(){s.receive, s.receiveReports} {
+			l.receiving.Go(func() {
+				defer e.survive()
+				receive()
+			})
+		}
 	}
-	l.receiving.Go(func() {
-		defer e.survive()
-		l.stream.receive()
-	})
 	l.dialog = d
-	l.negotiation = newNegotiation(netip.AddrPortFrom(netip.MustParseAddr(d.contact.Host), l.stream.port()), d.hop.transport == overTLS, codecs...)
+	own := ipOf(d.contact.Host)
+	l.negotiation = newNegotiation(netip.AddrPortFrom(own, s.port()), d.hop.transport == overTLS, codecs...)
+	l.negotiation.addressFor = func(peer netip.Addr) netip.Addr {
+		if e.sockets.isFar(peer) { // though a proxy nearby signals for it
+			return e.sockets.public
+		}
+		return own
+	}
 	e.remember(d.dialogID, l)
 	return nil
 }
@@ -115,6 +138,10 @@ func (l *leg) serve() {
 	l.answered = time.Now()
 	watch := time.NewTicker(l.endpoint.config.LostAfter / 30)
 	defer watch.Stop()
+	// Reports come at uneven times, so that those of many calls do not bunch (RFC 3550, 6.3.1).
+	untilReport := func() time.Duration { return l.endpoint.config.reportEvery/2 + rand.N(l.endpoint.config.reportEvery) }
+	report := time.NewTimer(untilReport() / 2)
+	defer report.Stop()
 	for l.open.Err() == nil {
 		select {
 		case in := <-l.requests:
@@ -123,6 +150,9 @@ func (l *leg) serve() {
 			job()
 		case <-l.referral.giveUp:
 			l.settleReferral(call.Unreachable)
+		case <-report.C:
+			l.stream.report(false)
+			report.Reset(untilReport())
 		case now := <-watch.C:
 			l.keepSession(now)
 			l.checkPulse(now)
@@ -158,7 +188,7 @@ func (l *leg) tearDown(established bool) {
 		return
 	}
 	defer l.endpoint.forget(l.dialog.dialogID)
-	_ = l.stream.socket.Close()
+	l.stream.close()
 	l.receiving.Wait()
 	if established && !l.hasLeft() && !l.silent.Load() {
 		l.dialog.bye(l.endpoint.alive)

@@ -98,7 +98,7 @@ func (l *leg) refresh(byUpdate bool) (err error) {
 	if d := l.dialog; byUpdate {
 		response, err = d.do(ctx, d.request(sip.UPDATE, append(headers, capabilities()...)...))
 	} else {
-		response, err = d.invite(ctx, ctx, l.negotiation.offer(), headers...)
+		response, err = d.invite(ctx, &invitation{offer: l.negotiation.offer(), headers: headers, wanted: ctx, patience: l.endpoint.config.LostAfter})
 	}
 	if !l.isThere(response, err) {
 		return context.Cause(l.open)

@@ -4,7 +4,6 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -12,9 +11,13 @@ import (
 )
 
 const (
-	allowedMethods = "INVITE, ACK, BYE, CANCEL, OPTIONS, INFO, UPDATE, NOTIFY"
-	sdpType        = "application/sdp"
+	allowedMethods = "INVITE, ACK, BYE, CANCEL, OPTIONS, INFO, UPDATE, NOTIFY, PRACK"
+	// retryAfter is in seconds. It is short, as a proxy may send no calls for so long.
+	retryAfter = "5"
+	sdpType    = "application/sdp"
 )
+
+var extensions = []string{"timer", reliable}
 
 // refusal is an error that a SIP status stands for.
 type refusal struct {
@@ -38,8 +41,11 @@ type incoming struct {
 func (in incoming) response(code int, reason string, headers ...sip.Header) *sip.Response {
 	response := sip.NewResponseFromRequest(in.Request, code, reason, nil)
 	// Behind NAT only the source port leads back, whether or not rport was asked for.
-	if via, _ := netip.ParseAddr(strings.Trim(in.Via().Host, "[]")); via != sourceOf(in).Addr() {
+	if ipOf(in.Via().Host) != sourceOf(in).Addr() {
 		response.SetDestination(in.Source())
+	}
+	if code == 503 {
+		response.AppendHeader(sip.NewHeader("Retry-After", retryAfter))
 	}
 	for _, header := range headers {
 		response.AppendHeader(header)
@@ -56,7 +62,7 @@ func (in incoming) refuse(r *refusal, headers ...sip.Header) {
 }
 
 func capabilities() []sip.Header {
-	return []sip.Header{sip.NewHeader("Allow", allowedMethods), sip.NewHeader("Supported", "timer")}
+	return []sip.Header{sip.NewHeader("Allow", allowedMethods), sip.NewHeader("Supported", strings.Join(extensions, ", "))}
 }
 
 // values lists what the headers with any of the names hold, split at commas.

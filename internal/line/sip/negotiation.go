@@ -15,10 +15,12 @@ import (
 
 // terms are what an offer and its answer have agreed.
 type terms struct {
-	remote     netip.AddrPort
-	sending    payload
-	sendEvents []events // at most one
-	packetTime time.Duration
+	remote      netip.AddrPort
+	reportPort  uint16 // 0 for the one after the audio's
+	multiplexed bool   // RTCP shares the audio's port
+	sending     payload
+	sendEvents  []events // at most one
+	packetTime  time.Duration
 	// Phones differ on whose numbers they send under, so both sides' are known.
 	receiving     []payload
 	receiveEvents []events
@@ -33,8 +35,11 @@ type negotiation struct {
 	agreed   bool
 	holding  bool // we have put the far end on hold
 	id       uint32
+	owner    string // the address in the o= line, which may not change
 	version  int
 	lastSaid string
+	// addressFor, if set, gives our address for a peer that has named its own.
+	addressFor func(peer netip.Addr) netip.Addr
 }
 
 // newNegotiation offers codecs in the order given, and SRTP if secure.
@@ -56,11 +61,13 @@ func newNegotiation(address netip.AddrPort, secure bool, codecs ...media.Codec) 
 func codecsFor(format audio.Format) []media.Codec {
 	switch format {
 	case audio.PCMU:
-		return []media.Codec{media.PCMU, media.PCMA, media.Opus}
+		return []media.Codec{media.PCMU, media.PCMA, media.Opus, media.G722}
 	case audio.PCMA:
-		return []media.Codec{media.PCMA, media.PCMU, media.Opus}
+		return []media.Codec{media.PCMA, media.PCMU, media.Opus, media.G722}
+	case audio.PCM16:
+		return []media.Codec{media.G722, media.Opus, media.PCMU, media.PCMA}
 	}
-	return []media.Codec{media.Opus, media.PCMU, media.PCMA}
+	return []media.Codec{media.Opus, media.G722, media.PCMU, media.PCMA}
 }
 
 func (n *negotiation) offer() string {
@@ -87,16 +94,19 @@ func (n *negotiation) answer(offer string) (string, terms, *refusal) {
 	n.others[at] = ""
 
 	old := n.local.keys
+	if peer := theirs.address.Addr(); n.addressFor != nil && peer.IsValid() && !peer.IsUnspecified() {
+		n.local.address = netip.AddrPortFrom(n.addressFor(peer), n.local.address.Port())
+	}
 	n.local = audioStream{
 		address: n.local.address, protocol: theirs.protocol, payloads: []payload{t.sending}, events: t.sendEvents,
-		packetTime: t.packetTime, sends: theirs.receives, receives: theirs.sends && !n.holding,
+		packetTime: t.packetTime, sends: theirs.receives, receives: theirs.sends && !n.holding, multiplexed: theirs.multiplexed,
 	}
 	if len(theirs.keys) > 0 {
 		t.theirs, t.ours = theirs.keys[0], newKey(theirs.keys[0].suite)
 		if len(old) > 0 && old[0].suite == t.ours.suite {
 			t.ours = old[0]
 		}
-		t.ours.tag = t.theirs.tag
+		t.ours.tag, t.ours.clearReports = t.theirs.tag, t.theirs.clearReports
 		n.local.keys = []key{t.ours}
 	}
 	n.agreed = true
@@ -114,6 +124,7 @@ func (n *negotiation) accept(answer string) (terms, *refusal) {
 		return terms{}, refused
 	}
 	t := termsWith(theirs, n.chooseCodec(theirs, true))
+	t.multiplexed = t.multiplexed && n.local.multiplexed
 	t.receiving = slices.Concat(n.local.payloads, theirs.payloads)
 	t.receiveEvents = slices.Concat(n.local.events, theirs.events)
 	if len(n.local.keys) > 0 {
@@ -159,6 +170,7 @@ func (n *negotiation) chooseCodec(theirs audioStream, oursFirst bool) payload {
 
 func termsWith(theirs audioStream, chosen payload) terms {
 	t := terms{remote: theirs.address, sending: chosen, packetTime: theirs.packetTime, receiving: theirs.payloads, held: !theirs.receives}
+	t.reportPort, t.multiplexed = theirs.reportPort, theirs.multiplexed
 	if chosen.codec == media.Opus {
 		t.packetTime = audio.FrameDuration // its packets say how long they are
 	}
@@ -175,14 +187,15 @@ func (n *negotiation) describe() string {
 	for _, other := range n.others {
 		sections.WriteString(cmp.Or(other, n.local.write()))
 	}
-	if sections.String() != n.lastSaid {
-		n.lastSaid = sections.String()
-		n.version++
-	}
 	ip := n.local.address.Addr()
 	network := "IN IP4 " + ip.String()
 	if ip.Is6() {
 		network = "IN IP6 " + ip.WithZone("").String()
 	}
-	return fmt.Sprintf("v=0\r\no=- %d %d %s\r\ns=-\r\nc=%[3]s\r\nt=0 0\r\n%s", n.id, n.version, network, n.lastSaid)
+	if said := fmt.Sprintf("c=%s\r\nt=0 0\r\n%s", network, &sections); said != n.lastSaid {
+		n.lastSaid = said
+		n.version++
+	}
+	n.owner = cmp.Or(n.owner, network)
+	return fmt.Sprintf("v=0\r\no=- %d %d %s\r\ns=-\r\n%s", n.id, n.version, n.owner, n.lastSaid)
 }

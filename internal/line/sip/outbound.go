@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/emiago/sipgo/sip"
 
@@ -74,68 +74,101 @@ func (l *leg) dial(order carrier.Order, codecs []media.Codec) {
 	}
 }
 
-// ring reports whether there is a dialog to end, which there may be despite an error.
+// Reached reports whether any server has responded to an outgoing call. If none has,
+// nobody has failed to answer it.
+func (l *leg) Reached() bool { return l.reached.Load() }
+
+// ring tries each way in turn, until one has a phone at its end (RFC 3263, 4.3). It
+// reports whether there is a dialog to end, which there may be despite an error.
 func (l *leg) ring(order carrier.Order, codecs []media.Codec) (established bool, err error) {
+	e := l.endpoint
 	to, headers, err := splitOrder(order)
 	if err != nil {
 		return false, err
 	}
-	d, err := l.route(to, cmp.Or(order.CallerID, l.endpoint.config.CallerID, order.From), cmp.Or(order.CallID, rand.Text()))
-	if err != nil {
-		return false, err
+	ways, err := e.waysTo(l.open, to)
+	callID := cmp.Or(order.CallID, rand.Text())
+	for n, w := range ways {
+		if err := l.prepare(e.dialogBy(w, cmp.Or(order.CallerID, e.config.CallerID, order.From), callID), codecs); err != nil {
+			return false, err
+		}
+		i := &invitation{
+			offer: l.negotiation.offer(), headers: headers, wanted: l.open, patience: e.config.patience, onHeard: func() { l.reached.Store(true) },
+		}
+		if n == len(ways)-1 {
+			i.patience *= 2
+		}
+		if established, err = l.tryWay(i); established || i.rang || l.open.Err() != nil || !isServersFault(err) {
+			break
+		}
+		if errors.Is(err, errDead) {
+			w.trunk.shun(w.hop)
+		}
+		if n < len(ways)-1 {
+			e.config.Log.Warn().Err(err).Stringer("address", w.hop.addr).Msg("trying the next address for an outgoing SIP call")
+		}
 	}
-	if err := l.prepare(d, codecs); err != nil {
-		return false, err
-	}
-	response, err := d.invite(l.endpoint.alive, l.open, l.negotiation.offer(), headers...)
+	return established, err
+}
+
+// isServersFault reports whether another server might do better. A proxy passes on a 503 as 500.
+func isServersFault(err error) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return errors.Is(err, errDead) || ok && slices.Contains([]int{408, 500, 502, 503, 504}, status.Code)
+}
+
+func (l *leg) tryWay(i *invitation) (established bool, err error) {
+	var response *sip.Response
+	done := make(chan struct{})
+	err = errors.New("the INVITE failed") // if it panics
+	go func() {
+		defer close(done)
+		defer l.endpoint.survive()
+		response, err = l.dialog.invite(l.endpoint.alive, i)
+	}()
+	updatedBy := l.serveEarly(done)
 	if err != nil {
 		return false, err
 	}
 	if !response.IsSuccess() {
-		return false, &StatusError{response.StatusCode, d.rang}
+		return false, &StatusError{response.StatusCode, i.rang}
 	}
 	l.timer.follow(response)
-	if refused := l.takeAnswer(response); refused != nil {
-		return true, refused
+	if updatedBy == "" || updatedBy != l.dialog.remoteTag {
+		if refused := l.takeAnswer(response); refused != nil {
+			return true, refused
+		}
 	}
 	l.status.connect(false)
 	return true, nil
 }
 
-// route makes the dialog for an outgoing call.
-func (l *leg) route(to, from, callID string) (*dialog, error) {
-	e := l.endpoint
-	number, isNumber := telNumber(to)
-	target, err := parseURI(to)
-	switch {
-	case isNumber && e.trunk == nil:
-		return nil, errors.New("a tel: address needs --sip-trunk")
-	case isNumber:
-		target = e.trunk.address(number)
-	case err != nil:
-		return nil, err
-	case e.trunk != nil && transportOf(target) == overTLS && transportOf(e.trunk.uri) != overTLS:
-		return nil, errors.New("the address asks for TLS, which the trunk does not use")
-	}
-	target.Password, target.Headers = "", nil
-
-	if e.trunk == nil {
-		next, err := resolve(l.open, target)
-		if err != nil {
-			return nil, err
+// serveEarly answers UPDATE until done, since a carrier may not go on before that
+// (RFC 3311). It returns the tag of the last party to have made an offer.
+func (l *leg) serveEarly(done <-chan struct{}) (updatedBy string) {
+	for {
+		select {
+		case <-done:
+			return updatedBy
+		case in := <-l.requests:
+			if in.Method != sip.UPDATE {
+				if !l.post(func() { l.answer(in) }) {
+					in.respond(500, "Server Internal Error", sip.NewHeader("Retry-After", "1"))
+				}
+				continue
+			}
+			offer, refused := sdpOf(in)
+			description := ""
+			if offer != "" {
+				if description, refused = l.reply(offer, originOf(in.Request)); refused == nil {
+					updatedBy = tagOf(in.From().Params)
+				}
+			}
+			if refused != nil {
+				in.refuse(refused)
+			} else {
+				_ = in.tx.Respond(l.success(in, description)) // the far end repeats a request, or gives up
+			}
 		}
-		local := sip.Uri{Scheme: "sip", User: escapeUser(cmp.Or(from, "anonymous")), Host: e.sockets.advertised(next).Addr().String()}
-		return e.newDialog(callID, local, target, next), nil
 	}
-	next, err := e.trunk.resolve(l.open)
-	if err != nil {
-		return nil, err
-	}
-	d := e.newDialog(callID, e.trunk.address(cmp.Or(from, e.trunk.user, "anonymous")), target, next)
-	if target.Host != e.trunk.uri.Host || target.Port != e.trunk.uri.Port {
-		proxy := e.trunk.uri.Clone()
-		proxy.UriParams.Add("lr", "")
-		d.routes = []sip.Uri{*proxy}
-	}
-	return d, nil
 }

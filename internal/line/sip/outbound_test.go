@@ -142,3 +142,53 @@ func TestRegistration(t *testing.T) {
 	n.shut()
 	expectText(t, trunk.expectRequest(sip.REGISTER).String(), "Expires: 0")
 }
+
+func TestReliableRingingIsAcknowledged(t *testing.T) {
+	t.Parallel()
+	p, leg, invite := ring(t, audio.PCMU)
+	expectText(t, invite.String(), "Supported: timer, 100rel")
+	for i, rseq := range []string{"7", "8"} {
+		for range 2 {
+			p.reply(invite, 183, p.sdp(pcmuLines), "Require: 100rel", "RSeq: "+rseq, "Record-Route: <sip:"+p.addr().String()+";lr>")
+		}
+		prack := p.expectRequest(sip.PRACK)
+		expectText(t, prack.String(), "PRACK sip:phone@", "Route: <", "tag=phone", "RAck: "+rseq+" 1 INVITE", fmt.Sprint("CSeq: ", i+2, " PRACK"))
+		p.reply(prack, 200, "")
+	}
+	// The carrier moves the audio before anyone has answered.
+	p.callID, p.to, p.rtp = invite.CallID().Value(), invite.From().Value(), newSocket(t, "127.0.0.1")
+	expectText(t, p.ask(200, "UPDATE", p.sdp("RTP/AVP 8")), "RTP/AVP 8")
+	p.reply(invite, 200, "")
+	expectText(t, p.expectRequest(sip.ACK).String(), "CSeq: 1 ACK")
+	expectSignals(t, leg, call.Connected)
+	leg.Write(nil)
+	if packet := p.rtp.nextPacket(); packet.PayloadType != 8 {
+		t.Errorf("it sent %v", packet)
+	}
+	leg.Close()
+	expectText(t, p.expectRequest(sip.BYE).String(), "CSeq: 4 BYE")
+}
+
+func TestAnAnswerThatCameEarlyStands(t *testing.T) {
+	t.Parallel()
+	p, leg, invite := ring(t, audio.PCMU)
+	p.reply(invite, 183, p.sdp("RTP/AVP 9"), "Require: 100rel", "RSeq: 1")
+	p.expectRequest(sip.PRACK)
+	p.reply(invite, 200, "")
+	if expectSignals(t, leg, call.Connected); leg.Format() != audio.PCM16 {
+		t.Errorf("the format is %v", leg.Format())
+	}
+}
+
+func TestATimeoutIsNoAnswerOnlyIfAPhoneRang(t *testing.T) {
+	t.Parallel()
+	p, leg, invite := ring(t, audio.PCMU)
+	p.reply(invite, 408, "")
+	expectSignals(t, leg, call.Unreachable)
+
+	p, leg, invite = ring(t, audio.PCMU)
+	p.reply(invite, 180, "", "Require: 100rel", "RSeq: 1")
+	p.expectRequest(sip.PRACK)
+	p.reply(invite, 408, "")
+	expectSignals(t, leg, call.Unanswered)
+}

@@ -19,11 +19,19 @@ type outflow struct {
 	converter *audio.Converter // nil if the codec takes the call's format
 	encrypt   cipher
 
+	sent      sent
 	number    uint16 // of the last packet
 	marker    bool   // the next packet is the first after a gap
-	waiting   []byte // G.711 that does not fill a packet yet
+	waiting   []byte // sound that does not fill a packet yet
 	converted []byte
 	datagram  []byte
+}
+
+// sent is what a report says of our stream.
+type sent struct {
+	ssrc, packets, octets uint32
+	timestamp             uint32 // of the last frame
+	at                    time.Time
 }
 
 func (o *outflow) apply(t terms, format audio.Format) {
@@ -45,7 +53,12 @@ func (o *outflow) write(frame []byte, send func(datagram []byte)) {
 		o.converted = o.converter.Convert(o.converted[:0], frame)
 		frame = o.converted
 	}
-	packet := *o.sender.Packet(time.Now(), frame) // on hold too, so that RTP time keeps up
+	now := time.Now()
+	packet := *o.sender.Packet(now, frame) // on hold too, so that RTP time keeps up
+	if packet.SSRC != o.sent.ssrc {
+		o.sent = sent{ssrc: packet.SSRC}
+	}
+	o.sent.timestamp, o.sent.at = packet.Timestamp, now
 	switch {
 	case o.terms.held:
 		o.waiting, o.marker = o.waiting[:0], true
@@ -54,8 +67,8 @@ func (o *outflow) write(frame []byte, send func(datagram []byte)) {
 		o.waiting = o.waiting[:0]
 		o.sendAudio(packet, send)
 	default:
-		// In G.711 a byte is a unit of RTP time.
-		size := o.terms.sending.codec.Format().Size(o.terms.packetTime)
+		// In G.711 and G.722 a byte is a unit of RTP time.
+		size := audio.PCMU.Size(o.terms.packetTime)
 		packet.Timestamp -= uint32(len(o.waiting))
 		for o.waiting = append(o.waiting, packet.Payload...); len(o.waiting) >= size; o.waiting = slices.Delete(o.waiting, 0, size) {
 			packet.Payload = o.waiting[:size]
@@ -77,6 +90,8 @@ func (o *outflow) sendAudio(packet rtp.Packet, send func([]byte)) {
 
 func (o *outflow) send(packet rtp.Packet, send func([]byte)) {
 	o.number++
+	o.sent.packets++
+	o.sent.octets += uint32(len(packet.Payload))
 	packet.SequenceNumber = o.number
 	size, err := packet.MarshalTo(o.datagram)
 	data := o.datagram[:size]

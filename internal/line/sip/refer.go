@@ -49,7 +49,7 @@ func (l *leg) refer(order carrier.Order) {
 	ctx, stop := context.WithTimeout(l.open, l.endpoint.config.LostAfter/2)
 	defer stop()
 	response, err := d.do(ctx, d.request(sip.REFER, append(headers, sip.NewHeader("Referred-By", "<"+d.local.String()+">"))...))
-	r.number = d.number
+	r.number = d.number.Load()
 	switch {
 	case l.open.Err() != nil:
 	case err != nil && len(l.requests) > 0: // the response was lost, and a NOTIFY may not have been

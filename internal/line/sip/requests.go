@@ -2,7 +2,6 @@ package sip
 
 import (
 	"errors"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +24,8 @@ func (l *leg) take(in incoming) {
 		l.stop()
 	case in.Method == sip.OPTIONS:
 		in.respond(200, "OK", capabilities()...)
+	case in.Method == sip.PRACK:
+		l.takePrack(in)
 	case in.Method == sip.INFO:
 		if digit, ok := digitIn(in); ok {
 			l.status.press(digit, inINFO) // before the response, which lets the next key come
@@ -92,7 +93,7 @@ func (l *leg) answer(in incoming) {
 	offer, refused := sdpOf(in)
 	description := ""
 	if refused == nil && (offer != "" || in.IsInvite()) {
-		description, refused = l.reply(offer, sourceOf(in).Addr())
+		description, refused = l.reply(offer, originOf(in.Request))
 	}
 	if refused != nil {
 		in.refuse(refused)
@@ -107,7 +108,7 @@ func (l *leg) answer(in incoming) {
 }
 
 // reply answers an offer and puts it into force. With no offer, it makes one.
-func (l *leg) reply(offer string, from netip.Addr) (string, *refusal) {
+func (l *leg) reply(offer string, from origin) (string, *refusal) {
 	if offer == "" {
 		return l.negotiation.offer(), nil
 	}
@@ -123,12 +124,12 @@ func (l *leg) takeAnswer(message sip.Message) *refusal {
 	answer, _ := sdpOf(message)
 	agreed, refused := l.negotiation.accept(answer)
 	if refused == nil {
-		l.apply(agreed, sourceOf(message).Addr())
+		l.apply(agreed, originOf(message))
 	}
 	return refused
 }
 
-func (l *leg) apply(agreed terms, from netip.Addr) {
+func (l *leg) apply(agreed terms, from origin) {
 	l.stream.apply(agreed, from)
 	l.status.hold(agreed.held)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/emiago/sipgo/sip"
+	"github.com/miekg/dns"
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/call"
@@ -45,7 +46,9 @@ func newNode(t *testing.T, config Config) *node {
 	if !config.Enabled() {
 		config.Listen = "127.0.0.1:0"
 	}
-	config.Log = zerolog.New(n)
+	if config.Log = zerolog.New(n); config.dnsServer == "" {
+		config.dnsServer = serveDNS(t)
+	}
 	var err error
 	if n.Endpoint, err = Listen(config); err != nil {
 		t.Fatal(err)
@@ -173,10 +176,35 @@ func (s socket) next(what string) ([]byte, netip.AddrPort) {
 	return buffer[:size], unmap(from)
 }
 
+// serveDNS answers on loopback from the lines of a zone, and returns its address.
+func serveDNS(t *testing.T, zone ...string) string {
+	var records []dns.RR
+	for _, line := range zone {
+		record, err := dns.NewRR(line)
+		if err != nil {
+			t.Fatal(err)
+		}
+		records = append(records, record)
+	}
+	s := newSocket(t, "127.0.0.1")
+	server := &dns.Server{PacketConn: s.UDPConn, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
+		reply := new(dns.Msg).SetReply(question)
+		reply.Authoritative = true
+		for _, record := range records {
+			if q := question.Question[0]; record.Header().Name == q.Name && record.Header().Rrtype == q.Qtype {
+				reply.Answer = append(reply.Answer, record)
+			}
+		}
+		_ = w.WriteMsg(reply)
+	})}
+	go func() { _ = server.ActivateAndServe() }() // until the socket is closed
+	return s.addr().String()
+}
+
 // peer is a phone or a trunk that writes its messages out by hand.
 type peer struct {
 	socket
-	rtp        socket
+	rtp, rtcp  socket
 	server     netip.AddrPort // for SIP
 	media      netip.AddrPort // the server's, for RTP
 	callID, to string
@@ -185,8 +213,13 @@ type peer struct {
 }
 
 func newPeer(t *testing.T, server netip.AddrPort) *peer {
+	even, odd, err := new(portRange).listen(netip.MustParseAddr("127.0.0.1"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = even.Close(), odd.Close() })
 	return &peer{
-		socket: newSocket(t, "127.0.0.1"), rtp: newSocket(t, "127.0.0.1"), server: server,
+		socket: newSocket(t, "127.0.0.1"), rtp: socket{even, t}, rtcp: socket{odd, t}, server: server,
 		callID: rand.Text(), to: "<sip:+15550100@example.com>", seen: map[string]bool{},
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 const maxSections = 16
 
+var allCodecs = codecsFor(audio.PCMU)
+
 // section is an m= line with its attributes, the session's own included.
 type section struct {
 	kind, protocol string
@@ -54,7 +56,7 @@ func parseSDP(text string) ([]section, *refusal) {
 			name, rest, _ := strings.Cut(strings.ToLower(value), ":")
 			if slices.Contains([]string{"sendrecv", "sendonly", "recvonly", "inactive"}, name) {
 				current.direction = name
-			} else if rest != "" {
+			} else if rest != "" || name == "rtcp-mux" {
 				_, rest, _ = strings.Cut(value, ":") // keys are case-sensitive
 				current.attributes = append(current.attributes, [2]string{name, strings.TrimSpace(rest)})
 			}
@@ -90,6 +92,8 @@ type events struct {
 // audioStream is what one side says of its audio.
 type audioStream struct {
 	address         netip.AddrPort // has no IP if the description gave a name
+	reportPort      uint16         // 0 for the one after the audio's
+	multiplexed     bool           // RTCP shares the audio's port
 	protocol        string
 	payloads        []payload // best first
 	events          []events
@@ -107,6 +111,13 @@ func (s section) audioStream() (audioStream, *refusal) {
 		receives: (s.direction == "sendrecv" || s.direction == "recvonly") && !ip.IsUnspecified(),
 	}
 	a.payloads, a.events = s.payloads()
+	a.multiplexed = len(s.all("rtcp-mux")) > 0
+	for _, text := range s.all("rtcp") {
+		number, _, _ := strings.Cut(text, " ")
+		if port, err := strconv.ParseUint(number, 10, 16); err == nil {
+			a.reportPort = uint16(port)
+		}
+	}
 	for _, text := range s.all("ptime") {
 		if ms, err := strconv.Atoi(text); err == nil && ms%10 == 0 && ms >= 10 && ms <= 60 {
 			a.packetTime = time.Duration(ms) * time.Millisecond
@@ -123,7 +134,7 @@ func (s section) audioStream() (audioStream, *refusal) {
 	case !slices.Contains([]string{"RTP/AVP", "RTP/AVPF", "RTP/SAVP", "RTP/SAVPF"}, a.protocol):
 		return a, notAcceptable("audio must be RTP, or SRTP with SDES keys")
 	case len(a.payloads) == 0:
-		return a, notAcceptable("no common codec: offer PCMU, PCMA or Opus")
+		return a, notAcceptable("no common codec: offer PCMU, PCMA, G.722 or Opus")
 	case strings.Contains(a.protocol, "SAVP") && len(a.keys) == 0:
 		return a, notAcceptable("no common SRTP suite: offer AES_CM_128_HMAC_SHA1_80")
 	}
@@ -131,7 +142,7 @@ func (s section) audioStream() (audioStream, *refusal) {
 }
 
 func (s section) payloads() (codecs []payload, keys []events) {
-	names := map[string]string{"0": "pcmu/8000", "8": "pcma/8000"}
+	names := map[string]string{"0": "pcmu/8000", "8": "pcma/8000", "9": "g722/8000"}
 	for _, text := range s.all("rtpmap") {
 		if fields := strings.Fields(strings.ToLower(text)); len(fields) == 2 {
 			names[fields[0]] = fields[1]
@@ -145,8 +156,8 @@ func (s section) payloads() (codecs []payload, keys []events) {
 			continue
 		}
 		rate, _ := strconv.ParseUint(parts[1], 10, 32)
-		if codec, err := media.ParseCodec(parts[0]); err == nil && codec.ClockRate() == uint32(rate) {
-			codecs = append(codecs, payload{uint8(number), codec})
+		if i := slices.IndexFunc(allCodecs, func(c media.Codec) bool { return c.String() == parts[0] && c.ClockRate() == uint32(rate) }); i >= 0 {
+			codecs = append(codecs, payload{uint8(number), allCodecs[i]})
 		} else if parts[0] == "telephone-event" && rate > 0 {
 			keys = append(keys, events{uint8(number), uint32(rate)})
 		}
@@ -171,6 +182,9 @@ func (a audioStream) write() string {
 	}
 	for _, k := range a.keys {
 		fmt.Fprintf(&lines, "a=crypto:%s\r\n", k.attribute())
+	}
+	if a.multiplexed {
+		lines.WriteString("a=rtcp-mux\r\n")
 	}
 	direction := map[[2]bool]string{{true, true}: "sendrecv", {true, false}: "sendonly", {false, true}: "recvonly", {}: "inactive"}
 	return fmt.Sprintf("m=audio %d %s%s\r\n%sa=ptime:%d\r\na=%s\r\n",

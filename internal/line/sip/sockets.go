@@ -1,6 +1,8 @@
 package sip
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -40,6 +42,8 @@ type sockets struct {
 	public       netip.Addr   // may be zero
 	transports   *sip.TransportLayer
 	transactions *sip.TransactionLayer
+	dialer       *dialer
+	trace        *trace // may be nil
 	serving      sync.WaitGroup
 }
 
@@ -67,12 +71,19 @@ func listen(address string, config Config) (s *sockets, err error) {
 			return nil, fmt.Errorf("cannot listen for SIP over TLS on %s: %w", config.TLSListen, err)
 		}
 	}
+	if s.trace, err = openTrace(config); err != nil {
+		s.closeListeners()
+		return nil, err
+	}
 	stream := func() *sip.TransportTCP {
 		return &sip.TransportTCP{ReadTimeout: idleConnection, WriteTimeout: writeTimeout}
 	}
 	s.transports = sip.NewTransportLayer(net.DefaultResolver, sip.NewParser(), config.dialTLS,
 		sip.WithTransportLayerTransports(sip.TransportsConfig{TCP: stream(), TLS: &sip.TransportTLS{TransportTCP: stream()}}))
-	s.transactions = sip.NewTransactionLayer(s.transports)
+	if s.trace != nil {
+		s.transports.OnMessage(s.trace.received) // before any other goroutine has the message
+	}
+	s.transactions, s.dialer = sip.NewTransactionLayer(s.transports), newDialer(config.dialTLS)
 	return s, nil
 }
 
@@ -93,17 +104,22 @@ func (s *sockets) serve(handle func(*sip.Request, *sip.ServerTx), known func(net
 	s.transactions.OnRequest(handle)
 	strangers := make(chan struct{}, maxStrangers)
 	// Each of these ends when its socket is closed.
-	s.serving.Go(func() { _ = s.transports.ServeTCP(doorway{s.tcp, known, strangers}) })
-	if s.tls != nil {
-		s.serving.Go(func() { _ = s.transports.ServeTLS(doorway{s.tls, known, strangers}) })
+	serve := func(by func(net.Listener) error, transport string, listener net.Listener) {
+		s.serving.Go(func() { _ = by(s.trace.listener(transport, listener)) })
 	}
+	serve(s.transports.ServeTCP, overTCP, doorway{s.tcp, known, strangers})
+	if s.tls != nil {
+		serve(s.transports.ServeTLS, overTLS, doorway{s.tls, known, strangers})
+	}
+	serve(s.transports.ServeTCP, overTCP, s.dialer.listener(overTCP))
+	serve(s.transports.ServeTLS, overTLS, s.dialer.listener(overTLS))
 	s.startShift()
 }
 
 // startShift returns once sipgo is reading the UDP socket anew.
 func (s *sockets) startShift() {
 	reading := make(chan struct{})
-	next := &shift{PacketConn: s.udp, left: shiftLength, begin: sync.OnceFunc(func() { close(reading) }), relieve: s.startShift}
+	next := &shift{PacketConn: s.trace.socket(s.udp), left: shiftLength, begin: sync.OnceFunc(func() { close(reading) }), relieve: s.startShift}
 	s.serving.Go(func() { _ = s.transports.ServeUDP(next) })
 	<-reading
 }
@@ -117,34 +133,24 @@ func (s *sockets) bound(transport string) netip.AddrPort {
 	return unmap(listener.Addr().(*net.TCPAddr).AddrPort())
 }
 
-// advertised is the address at which a neighbour can reach us.
-func (s *sockets) advertised(to hop) netip.AddrPort {
-	bound := s.bound(to.transport)
-	ip := bound.Addr()
-	if s.public.IsValid() {
-		ip = s.public
-	} else if ip.IsUnspecified() {
-		// Connecting a UDP socket sends nothing, and shows the route's own address.
-		if route, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to.addr)); err == nil {
-			ip = route.LocalAddr().(*net.UDPAddr).AddrPort().Addr()
-			_ = route.Close()
-		}
-	}
-	return netip.AddrPortFrom(ip.Unmap().WithZone(""), bound.Port())
-}
-
-// aim sends a request to a neighbour by the socket that it knows us from.
-func (s *sockets) aim(request *sip.Request, to hop) {
+// aim sends a request to a neighbour by the socket that it knows us from, or by a
+// new connection if that has gone.
+func (s *sockets) aim(ctx context.Context, request *sip.Request, to hop) error {
 	request.SetTransport(to.transport)
 	request.SetDestination(to.addr.String())
 	if to.transport == overUDP {
 		local := s.udp.LocalAddr().(*net.UDPAddr)
 		request.Laddr = sip.Addr{IP: local.IP, Port: local.Port}
-	} else if connection, err := s.transports.GetConnection(to.transport, to.addr.String()); err == nil {
-		_, _ = connection.TryClose() // only gives back the reference
-	} else {
-		request.SetDestination(to.redial)
+		return nil
 	}
+	for _, to.addr = range []netip.AddrPort{to.addr, cmp.Or(to.redial, to.addr)} {
+		request.SetDestination(to.addr.String())
+		if connection, err := s.transports.GetConnection(to.transport, to.addr.String()); err == nil {
+			_, _ = connection.TryClose() // only gives back the reference
+			return nil
+		}
+	}
+	return s.dialer.connect(ctx, to)
 }
 
 func (s *sockets) closeListeners() {
@@ -156,9 +162,11 @@ func (s *sockets) closeListeners() {
 
 func (s *sockets) close() {
 	s.closeListeners()
+	s.dialer.close()
 	s.serving.Wait()
 	s.transactions.Close()
 	_ = s.transports.Close()
+	s.trace.close()
 	// For a request that it was still taking in, sipgo opens a socket of its own.
 	time.AfterFunc(stragglers, func() { _ = s.transports.Close() })
 }

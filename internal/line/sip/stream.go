@@ -26,11 +26,13 @@ type stream struct {
 
 	mu      sync.Mutex
 	format  audio.Format // of frames; the first terms fix it
+	fixed   bool         // before those
 	terms   terms
 	latch   latch
 	decrypt cipher
 	in      *inflow
 	out     outflow
+	reports reports
 	heard   time.Time // the last sign of life
 	lost    int       // packets, in the inflows before this one
 }
@@ -53,18 +55,32 @@ func newInflow(codec media.Codec, format audio.Format) *inflow {
 
 func (s *stream) port() uint16 { return s.socket.LocalAddr().(*net.UDPAddr).AddrPort().Port() }
 
-// apply puts terms into force. signalling is the host that the SIP comes from.
-func (s *stream) apply(t terms, signalling netip.Addr) {
+// fix settles the format of frames before there are terms.
+func (s *stream) fix(codec media.Codec) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.format, s.fixed = codec.Format(), true
+}
+
+// apply puts terms into force.
+func (s *stream) apply(t terms, from origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.in == nil {
-		s.format = t.sending.codec.Format()
+		if !s.fixed {
+			s.format = t.sending.codec.Format()
+		}
 		s.in = newInflow(t.sending.codec, s.format)
 	}
 	s.terms, s.heard = t, time.Now()
-	s.latch.expect(t.remote, signalling, s.heard)
+	s.latch.expect(t.remote, from, s.heard)
 	s.decrypt.rekey(t.theirs)
 	s.out.apply(t, s.format)
+}
+
+func (s *stream) close() {
+	s.report(true)
+	_, _ = s.socket.Close(), s.reports.socket.Close()
 }
 
 func (s *stream) lastHeard() time.Time {
@@ -95,6 +111,10 @@ func (s *stream) receive() {
 			return
 		} else if err != nil {
 			continue // some systems report a packet that bounced, or was too long
+		}
+		if isReport(buffer[:size]) {
+			s.takeReport(buffer[:size], unmap(source))
+			continue
 		}
 		switch in, isEvent := s.admit(buffer[:size], unmap(source), &packet); {
 		case isEvent:

@@ -139,6 +139,20 @@ func TestLossIsCountedAcrossCodecsAndKeysAreNoLoss(t *testing.T) {
 	}
 }
 
+func TestAKeyIsSentInRTPIfTheFarEndTakesIt(t *testing.T) {
+	t.Parallel()
+	p, started := connect(t, Config{})
+	leg := started.Leg.(ringingLeg)
+	sent := leg.SendKey('#')
+	leg.Write(nil)
+	if _, event := p.rtp.nextPacket(), p.rtp.nextPacket(); !sent || event.PayloadType != 101 || event.Payload[0] != 11 {
+		t.Errorf("it sent %v", event)
+	}
+	if p.invite(p.sdp("RTP/AVP 0")); leg.SendKey('1') {
+		t.Error("a key is said to be sent with no way to send it")
+	}
+}
+
 func TestNothingCrossesOnHold(t *testing.T) {
 	t.Parallel()
 	p, started := connect(t, Config{})
@@ -185,7 +199,7 @@ func TestLatch(t *testing.T) {
 	at, now := netip.MustParseAddrPort, time.Now()
 	var l latch
 	for _, c := range [][2]string{{"127.0.0.1", "192.0.2.1"}, {"169.254.0.1", "192.0.2.1"}, {"10.0.0.1", "192.0.2.1"}, {"224.0.0.1", "192.0.2.1"}, {"192.0.2.9", "192.0.2.9"}} {
-		if l.expect(at(c[0]+":4000"), netip.MustParseAddr("192.0.2.1"), now); l.target != at(c[1]+":4000") {
+		if l.expect(at(c[0]+":4000"), origin{signalling: netip.MustParseAddr("192.0.2.1")}, now); l.target != at(c[1]+":4000") {
 			t.Errorf("audio for %s goes to %v", c[0], l.target)
 		}
 	}
@@ -214,10 +228,11 @@ func TestLatch(t *testing.T) {
 
 func TestPortsComeFromTheRangeAndGoBack(t *testing.T) {
 	t.Parallel()
-	var blocker socket
-	for blocker.UDPConn == nil || blocker.addr().Port()%2 != 0 {
-		blocker = newSocket(t, "127.0.0.3")
+	even, odd, err := new(portRange).listen(netip.MustParseAddr("127.0.0.3"))
+	if err != nil {
+		t.Skip(err)
 	}
+	blocker, _ := socket{even, t}, odd.Close()
 	port := blocker.addr().Port()
 	n := newNode(t, Config{Listen: "127.0.0.3:0", RTPPorts: fmt.Sprint(port, "-", port+1)})
 	p := newPeer(t, n.Addr())
@@ -279,13 +294,15 @@ func FuzzMedia(f *testing.F) {
 			t.Fatalf("%v in our own answer:\n%s", refused, answer)
 		}
 		s := &stream{}
-		s.apply(agreed, netip.MustParseAddr("192.0.2.1"))
+		s.apply(agreed, origin{signalling: netip.MustParseAddr("192.0.2.1")})
 		var packet rtp.Packet
 		if in, isEvent := s.admit(bytes.Clone(datagram), s.latch.target, &packet); isEvent {
 			new(media.Digits).Push(&packet)
 		} else if in != nil {
 			in.receiver.Push(&packet)
 		}
+		s.takeReport(bytes.Clone(datagram), s.latch.target)
+		s.account(time.Now())
 		frame := make([]byte, s.format.FrameSize())
 		for range 3 {
 			s.read(frame)
@@ -316,6 +333,7 @@ func FuzzMessage(f *testing.F) {
 		_, _ = sip.ServerTxKeyMake(message)
 		_, _ = sdpOf(message)
 		sessionExpires(message)
+		originOf(message)
 		if digit, ok := digitIn(message); ok && !strings.Contains(media.Keys, string(digit)) {
 			t.Errorf("%q is no key", digit)
 		}
