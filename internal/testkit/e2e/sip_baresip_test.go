@@ -57,6 +57,7 @@ func TestBaresip(t *testing.T) {
 	if longSIP {
 		t.Run("warm transfer, Opus over TCP", func(t *testing.T) { warmTransfer(t, "opus/8000/1", "tcp") })
 		t.Run("warm transfer, PCMA over TLS with SRTP", func(t *testing.T) { warmTransfer(t, "PCMA/8000/1", "tls") })
+		t.Run("warm transfer, G.722", func(t *testing.T) { warmTransfer(t, "G722/16000/1", "udp") })
 		t.Run("cold transfer", coldTransfer)
 	}
 }
@@ -126,13 +127,14 @@ type softphone struct {
 	quit   func() // hangs up first
 }
 
-// softphoneConfig keeps every codec at 8 kHz: baresip sends silence if it has to
+// softphoneConfig keeps Opus at 8 kHz: baresip sends silence if it has to
 // resample a file.
 const softphoneConfig = `
 sip_listen 127.0.0.1:%s
 net_interface 127.0.0.1
 module_path /usr/lib/baresip/modules
 module g711.so
+module g722.so
 module opus.so
 module srtp.so
 module aufile.so
@@ -155,7 +157,11 @@ func startSoftphone(t *testing.T, port, account string, words []byte, arguments 
 	writeSIPFile(t, p.folder, "config", fmt.Appendf(nil, softphoneConfig, port))
 	writeSIPFile(t, p.folder, "accounts", []byte(account+";regint=0\n"))
 	var speech bytes.Buffer
-	if err := audio.WriteWAV(&speech, audio.PCMU, bytes.Repeat(words, audio.PCMU.Size(time.Minute)/len(words))); err != nil {
+	format := audio.PCMU
+	if strings.Contains(account, "G722") {
+		format, words = audio.PCM16, audio.NewConverter(format, audio.PCM16).Convert(nil, words)
+	}
+	if err := audio.WriteWAV(&speech, format, bytes.Repeat(words, format.Size(time.Minute)/len(words))); err != nil {
 		t.Fatal(err)
 	}
 	writeSIPFile(t, p.folder, "speech.wav", speech.Bytes())
