@@ -77,7 +77,7 @@ func (c *Call) open(origin Request, entry *agents.Agent) {
 	c.report.Emit(event.CallStarted{
 		Channel: origin.Channel, Agent: entry.Name, From: origin.From, To: origin.To, Contact: origin.Contact, Userdata: origin.Userdata,
 		Detector: string(c.turns.Detector()), MaskedKeys: c.report.MaskedKeys(origin.Userdata),
-		Team: c.team.Name, TeamVersion: c.team.Version,
+		Team: c.team.Name, TeamVersion: c.team.Version, By: origin.By,
 	})
 	c.keeper.Save()
 }

@@ -28,7 +28,27 @@ func (c *Call) ID() string { return c.id }
 func (c *Call) Done() <-chan struct{} { return c.loop.Done() }
 
 // HangUp ends the call with the reason "api". It does not wait for that.
-func (c *Call) HangUp() { c.hangUp(endAPI) }
+func (c *Call) HangUp() { c.By("").HangUp() }
+
+// Operator steers a call in someone's name.
+type Operator struct {
+	call *Call
+	name string
+}
+
+// By returns an operator, whose name the events that it causes have as `by`.
+func (c *Call) By(name string) Operator { return Operator{c, name} }
+
+// HangUp is [Call.HangUp].
+func (o Operator) HangUp() {
+	c := o.call
+	c.loop.Post(nil, func() {
+		if !c.life.ended() {
+			c.life.endedBy = o.name
+		}
+		c.end(endAPI)
+	})
+}
 
 // Abandon drops a call that is no longer this node's. It does not block, and from
 // then on the call plays nothing and runs nothing.
@@ -40,7 +60,11 @@ func (c *Call) Abandon() {
 func (c *Call) hangUp(reason string) { c.loop.Post(nil, func() { c.end(reason) }) }
 
 // Say adds a typed turn of the caller's, which interrupts the agent as speech does.
-func (c *Call) Say(text string) error {
+func (c *Call) Say(text string) error { return c.By("").Say(text) }
+
+// Say is [Call.Say].
+func (o Operator) Say(text string) error {
+	c := o.call
 	switch text = strings.TrimSpace(text); {
 	case text == "":
 		return fmt.Errorf("%w: the text is blank", ErrInvalid)
@@ -56,7 +80,7 @@ func (c *Call) Say(text string) error {
 		case len(c.seats.Typed) == session.TypedLimit:
 			return fmt.Errorf("%w: %d typed turns are waiting for an agent", ErrBusy, session.TypedLimit)
 		}
-		c.seats.Typed = append(c.seats.Typed, text)
+		c.seats.Typed = append(c.seats.Typed, session.TypedTurn{Text: text, By: o.name})
 		c.seats.CallerSpoke()
 		return nil
 	})
@@ -87,7 +111,11 @@ type HandoffRequest struct {
 }
 
 // Handoff starts a handoff. An event says how it ended.
-func (c *Call) Handoff(r HandoffRequest) error {
+func (c *Call) Handoff(r HandoffRequest) error { return c.By("").Handoff(r) }
+
+// Handoff is [Call.Handoff].
+func (o Operator) Handoff(r HandoffRequest) error {
+	c := o.call
 	edge, err := r.edge(c.team)
 	if err != nil {
 		return err
@@ -105,7 +133,7 @@ func (c *Call) Handoff(r HandoffRequest) error {
 		case edge.To == c.seats.Active.Visit.Agent:
 			return fmt.Errorf("%w: %s has the call already", ErrInvalid, edge.To.Name)
 		}
-		if refusal := c.arbiter.SubmitOrder(edge, r.Summary); refusal != "" {
+		if refusal := c.arbiter.SubmitOrder(edge, r.Summary, o.name); refusal != "" {
 			return fmt.Errorf("%w: %s", ErrLimit, refusal)
 		}
 		c.keypad.EndCollection(c.loop.Now, errOperator)
@@ -145,12 +173,18 @@ func (r HandoffRequest) edge(team *agents.Team) (*agents.Edge, error) {
 // PatchUserdata applies a JSON merge patch (RFC 7386), whole or not at all. After
 // an error, that of ctx included, nothing has changed and nothing will.
 func (c *Call) PatchUserdata(ctx context.Context, patch map[string]any) error {
+	return c.By("").PatchUserdata(ctx, patch)
+}
+
+// PatchUserdata is [Call.PatchUserdata].
+func (o Operator) PatchUserdata(ctx context.Context, patch map[string]any) error {
+	c := o.call
 	patch, err := cleanUserdata(patch)
 	if err != nil {
 		return err
 	}
 	// An object is merged into what the store has, which another program may have changed.
-	return c.doAfter(ctx, c.values.Refresh, func() error { return c.values.Patch(patch) })
+	return c.doAfter(ctx, c.values.Refresh, func() error { return c.values.Patch(patch, o.name) })
 }
 
 // do runs a function on the goroutine of a call that has not ended.

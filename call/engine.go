@@ -92,6 +92,7 @@ type Request struct {
 	Userdata map[string]any
 	Channel  string // the kind of line, such as "webrtc"
 	Contact  string // who the caller is from one call to the next
+	By       string // who starts it, for call.started; see [Call.By]
 	From, To string // the numbers, on a line that has them
 	// CallID is the network's name for the call: the SIP Call-ID, or Twilio's CallSid.
 	CallID string

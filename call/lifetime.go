@@ -37,6 +37,7 @@ type lifetime struct {
 
 	leaving string // the reason with which it will end once playout has
 	reason  string // with which it has ended
+	endedBy string // the operator who hung it up
 
 	onFailure    *ops.List // while it runs
 	failedBefore bool      // it has been run
@@ -123,6 +124,6 @@ func (c *Call) finish() {
 func (c *Call) reportEnd() {
 	duration := cmp.Or(c.life.endedAt, c.loop.Now).Sub(c.life.startedAt)
 	c.report.Emit(event.CallEnded{
-		Reason: c.life.reason, DurationMS: duration.Milliseconds(), Usage: c.seats.Usage, PacketsLost: c.line.PacketsLost, JitterMS: c.line.JitterMS,
+		Reason: c.life.reason, By: c.life.endedBy, DurationMS: duration.Milliseconds(), Usage: c.seats.Usage, PacketsLost: c.line.PacketsLost, JitterMS: c.line.JitterMS,
 	})
 }

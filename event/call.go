@@ -9,6 +9,7 @@ type CallStarted struct {
 	From     string `json:"from" show:"plain"`
 	To       string `json:"to" show:"plain"`
 	Contact  string `json:"contact,omitempty" show:"plain"`
+	By       string `json:"by,omitempty" show:"plain"`       // the API key that started it, or that asked for its ticket
 	Detector string `json:"detector,omitempty" show:"plain"` // voice, loudness or provider
 	Userdata Values `json:"userdata" show:"open"`
 	// MaskedKeys is as in [UserdataUpdated].
@@ -22,7 +23,8 @@ type CallStarted struct {
 type CallEnded struct {
 	Reason     string               `json:"reason" show:"plain"`
 	DurationMS int64                `json:"duration_ms"`
-	Usage      map[string]llm.Usage `json:"usage" show:"plain"` // by agent
+	Usage      map[string]llm.Usage `json:"usage" show:"plain"`        // by agent
+	By         string               `json:"by,omitempty" show:"plain"` // the API key that hung it up
 	// These are nil for a line that does not measure them.
 	PacketsLost *int     `json:"packets_lost"`
 	JitterMS    *float64 `json:"jitter_ms"`
@@ -70,6 +72,7 @@ type Message struct {
 	Position      int      `json:"position"`
 	Private       bool     `json:"private,omitempty"`
 	Untranscribed bool     `json:"untranscribed,omitempty"`
+	By            string   `json:"by,omitempty" show:"plain"` // the API key that typed it
 	// Backchannel marks a listener's "okay", which no model was asked to answer.
 	Backchannel bool `json:"backchannel,omitempty"`
 	// TalkedOver marks a turn in which the caller went on, after the agent had taken
@@ -116,6 +119,7 @@ type UserdataUpdated struct {
 	Values   Values   `json:"values" show:"open"`
 	Source   string   `json:"source" show:"plain"`
 	Position int      `json:"position"`
+	By       string   `json:"by,omitempty" show:"plain"` // the API key that wrote it
 	// MaskedKeys are not sensitive, but have been given a copy of a value that is.
 	MaskedKeys []string `json:"masked_keys,omitempty" show:"open"`
 }

@@ -7,6 +7,7 @@ type AgentHandoff struct {
 	ToName        string `json:"to_name" show:"plain"`
 	Edge          string `json:"edge" show:"plain"`
 	Via           string `json:"via" show:"plain"`
+	By            string `json:"by,omitempty" show:"plain"` // the API key that asked for it
 	Position      int    `json:"position"`
 
 	Context         string  `json:"context" show:"plain"`
@@ -44,6 +45,7 @@ type AgentHandoffFailed struct {
 	ToName        string `json:"to_name" show:"plain"`
 	Edge          string `json:"edge" show:"plain"`
 	Via           string `json:"via" show:"plain"`
+	By            string `json:"by,omitempty" show:"plain"` // the API key that asked for it
 	Reason        string `json:"reason" show:"plain"`
 	Phase         string `json:"phase" show:"plain"`
 	Detail        string `json:"detail" show:"open"`

@@ -37,6 +37,7 @@ type serveCommand struct {
 	Record    string        `placeholder:"DIR" help:"Keep a stereo WAV file of each call in this folder."`
 
 	APIKey      string   `placeholder:"KEY" help:"The bearer token that /v1 routes require."`
+	APIKeys     string   `name:"api-keys" placeholder:"FILE" help:"A YAML list of keys with less power, each with name, sha256 and scopes. SIGHUP reloads it."`
 	AllowOrigin []string `placeholder:"ORIGIN" help:"A site whose pages may start calls with tickets."`
 
 	TwilioAuthToken string `placeholder:"TOKEN" help:"The Twilio account's auth token, which opens the routes for its calls."`
@@ -100,7 +101,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 	}
 	config := server.Config{
 		Team: teams[0], Others: teams[1:], Listen: c.Listen, RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCP, PublicIP: c.PublicIP, SIP: c.SIP.config(),
-		ICEServers: c.ICEServers, Redis: c.Redis, Retention: c.Retention, Record: c.Record, APIKey: c.APIKey, AllowOrigins: c.AllowOrigin,
+		ICEServers: c.ICEServers, Redis: c.Redis, Retention: c.Retention, Record: c.Record, APIKey: c.APIKey, APIKeys: c.APIKeys, AllowOrigins: c.AllowOrigin,
 		MaxCalls: c.MaxCalls, MaxDuration: c.MaxDuration, IdleTimeout: c.IdleTimeout,
 		VoiceModel:      cmp.Or(c.VoiceModel, voicemodel.Fetch),
 		TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,
@@ -119,6 +120,11 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 	}
 
 	for <-signals == syscall.SIGHUP {
+		if c.APIKeys != "" {
+			if running.ReloadKeys(); c.Script != "" || cmp.Or(c.Team...) == "" {
+				continue // there is no team to reload
+			}
+		}
 		if err := c.reload(running, log); err != nil {
 			log.Error().Err(err).Msg("the team was not reloaded; the old one stays in force")
 		}
@@ -152,6 +158,9 @@ func (c serveCommand) drain(running *server.Server, signals <-chan os.Signal, lo
 	defer hangUp()
 	go func() {
 		for <-signals == syscall.SIGHUP {
+			if c.APIKeys != "" {
+				running.ReloadKeys()
+			}
 			log.Warn().Msg("the team is not reloaded while the server stops")
 		}
 		hangUp()

@@ -12,6 +12,12 @@ import (
 // TypedLimit is how many typed turns may wait for a session.
 const TypedLimit = 16
 
+// TypedTurn is a turn that was typed or keyed.
+type TypedTurn struct {
+	Text string
+	By   string // the operator who typed it for the caller
+}
+
 // File gives a place in the record to what the seat with the line has heard and
 // begun to say.
 func (ss *Seats) File() {
@@ -41,9 +47,10 @@ func (ss *Seats) fileTurns() {
 }
 
 func (ss *Seats) fileTyped() (filed []*handoff.Message) {
-	for _, text := range ss.Typed {
+	for _, turn := range ss.Typed {
 		m := ss.Active.Visit.NewMessage(llm.Caller)
-		m.Text = text
+		m.Text = turn.Text
+		ss.transcript.Marks(m).By = turn.By
 		ss.place(m)
 		filed = append(filed, m)
 	}
@@ -67,7 +74,7 @@ func (ss *Seats) AddKeyed(digits string) {
 	}
 	ss.report.Emit(event.DTMF{Digits: digits})
 	if len(ss.Typed) < TypedLimit {
-		ss.Typed = append(ss.Typed, "[keypad] "+digits)
+		ss.Typed = append(ss.Typed, TypedTurn{Text: "[keypad] " + digits})
 	}
 }
 

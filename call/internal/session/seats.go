@@ -34,7 +34,7 @@ type Seats struct {
 	Active *Seat                // never nil, though its session may be gone
 	Next   *Seat                // nil unless a switch has opened one
 	Usage  map[string]llm.Usage // by agent
-	Typed  []string             // the caller's typed and keyed turns that wait for a session
+	Typed  []TypedTurn          // the caller's typed and keyed turns that wait for a session
 
 	Patience Patience
 

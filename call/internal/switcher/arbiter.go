@@ -128,8 +128,9 @@ func (a *Arbiter) SubmitKey(key byte) bool {
 }
 
 // SubmitOrder asks for an operator's handoff, or says why the call may have no more.
-func (a *Arbiter) SubmitOrder(edge *agents.Edge, summary string) (refusal string) {
+func (a *Arbiter) SubmitOrder(edge *agents.Edge, summary, by string) (refusal string) {
 	r := a.newRequest(edge, ViaAPI)
+	r.by = by
 	if refusal = a.Route.Refusal(a.Team.Limits); refusal != "" {
 		a.fail(r, failedLimit, phaseRequest, refusal)
 		return refusal

@@ -151,7 +151,7 @@ func (a *Arbiter) reportFailure(r *Request, reason, phase, why string) {
 	if r.Edge != nil {
 		a.Report.Announce(nil)
 		a.Report.Emit(event.AgentHandoffFailed{
-			HandoffID: r.id, FromAgentName: a.Seats.Active.Visit.Agent.Name, ToName: r.Edge.To.Name, Edge: r.Edge.Name, Via: r.via,
+			HandoffID: r.id, FromAgentName: a.Seats.Active.Visit.Agent.Name, ToName: r.Edge.To.Name, Edge: r.Edge.Name, Via: r.via, By: r.by,
 			Reason: reason, Phase: phase, Detail: why,
 		})
 	}

@@ -45,6 +45,7 @@ type Request struct {
 	id        string
 	order     int
 	via       string
+	by        string // the operator who asked
 	arguments handoff.Arguments
 	key       byte // that the caller pressed, for a `digit` edge
 	summary   string

@@ -102,7 +102,7 @@ func restrictedSources(agent *agents.Agent) map[string][]string {
 // arrival is stage 6.
 func (h *handover) arrival() event.AgentHandoff {
 	p := event.AgentHandoff{
-		HandoffID: h.id, FromAgentName: h.from.Agent.Name, ToName: h.to.Agent.Name, Edge: h.Edge.Name, Via: h.via,
+		HandoffID: h.id, FromAgentName: h.from.Agent.Name, ToName: h.to.Agent.Name, Edge: h.Edge.Name, Via: h.via, By: h.by,
 		Context: string(h.Edge.Context), RecentTurns: report.OrNull(h.Edge.RecentTurns), SummaryFallback: h.history.Fallback,
 		HistoryItems: h.tally.Messages, TailItems: h.tally.InTail, FirstPosition: report.OrNull(h.tally.First), LastPosition: report.OrNull(h.tally.Last),
 		TailIncomplete: h.tally.Incomplete, HistoryTruncated: h.tally.Truncated, Resumed: h.resumed != nil, Inserted: h.inserted, TimingsMS: h.timings,

@@ -91,18 +91,18 @@ func (s *Values) Refresh(then func()) {
 }
 
 // Patch applies a JSON merge patch, whole or not at all.
-func (s *Values) Patch(patch map[string]any) error {
+func (s *Values) Patch(patch map[string]any, by string) error {
 	changes := make(map[string]any, len(patch))
 	for key, value := range patch {
 		changes[key] = merge(s.Userdata[key], value)
 	}
-	return s.update(changes, "api")
+	return s.update(changes, "api", by)
 }
 
-func (s *Values) update(changes map[string]any, source string) error {
+func (s *Values) update(changes map[string]any, source, by string) error {
 	err := s.store(changes)
 	if err == nil && len(changes) > 0 {
-		s.report.Emit(event.UserdataUpdated{Keys: report.Keys(changes), Values: changes, Source: source, MaskedKeys: s.report.MaskedKeys(changes)})
+		s.report.Emit(event.UserdataUpdated{Keys: report.Keys(changes), Values: changes, Source: source, By: by, MaskedKeys: s.report.MaskedKeys(changes)})
 	}
 	return err
 }

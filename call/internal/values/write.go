@@ -61,7 +61,7 @@ func (s *Values) Write(v *visit.Visit, writes []handoff.Write) error {
 		}
 	}
 	if len(changes) > 0 {
-		if err := s.update(changes, "set"); err != nil {
+		if err := s.update(changes, "set", ""); err != nil {
 			return err
 		}
 	}

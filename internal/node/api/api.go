@@ -11,7 +11,6 @@ import (
 	"net/http/pprof"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -21,6 +20,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/rtc"
+	"github.com/callengine/callengine/internal/node/keys"
 	"github.com/callengine/callengine/internal/node/recording"
 	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
@@ -50,7 +50,7 @@ type Config struct {
 
 	Recordings *recording.Folder // nil if this node keeps none
 
-	APIKey       string
+	Keys         *keys.Ring
 	AllowOrigins []string // sites whose pages may use tickets, as ParseOrigin gives them
 	ICEServers   []ICEServer
 	MaxStreams   int // of events, at once
@@ -65,15 +65,15 @@ type API struct {
 	routes huma.API
 	guard  guard
 
-	openStreams atomic.Int64
-	closing     context.Context // ends when event streams should finish
-	endStreams  context.CancelFunc
+	streams    streamCount
+	closing    context.Context // ends when event streams should finish
+	endStreams context.CancelFunc
 }
 
 // New builds the routes.
 func New(ctx context.Context, config Config) (*API, error) {
-	a := &API{config: config, mux: http.NewServeMux()}
-	a.guard = newGuard(config.APIKey, config.AllowOrigins, config.Tickets)
+	a := &API{config: config, mux: http.NewServeMux(), streams: streamCount{byTicket: map[string]int{}}}
+	a.guard = guard{keys: config.Keys, local: keys.Unlimited(), origins: config.AllowOrigins, tickets: config.Tickets}
 	a.routes = humago.New(a.mux, describe(config.Version))
 
 	a.addCalls()
@@ -136,9 +136,9 @@ func (a *API) addPages() {
 	})
 	a.mux.Handle("GET /metrics", a.config.Metrics)
 	if a.config.Pprof {
-		a.mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-		a.mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-		a.mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+		a.mux.HandleFunc("GET /debug/pprof/", forEveryScope(pprof.Index))
+		a.mux.HandleFunc("GET /debug/pprof/profile", forEveryScope(pprof.Profile))
+		a.mux.HandleFunc("GET /debug/pprof/trace", forEveryScope(pprof.Trace))
 	}
 	a.mux.HandleFunc("/v1/", a.noRoute)
 	a.mux.Handle("/", a.config.Console)
@@ -160,7 +160,7 @@ func describe(version string) huma.Config {
 	config := huma.DefaultConfig("callengine", version)
 	config.Info.Description = "Place, steer and read voice calls that are handed from agent to agent."
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
-		"key":    {Type: "http", Scheme: "bearer", Description: "The server's API key, if it has one."},
+		"key":    {Type: "http", Scheme: "bearer", Description: "An API key, if the server has any. Each route names the scope that it needs."},
 		"ticket": {Type: "http", Scheme: "bearer", Description: "A ticket from POST /v1/tickets."},
 	}
 	config.Security = []map[string][]string{{"key": {}}}
@@ -174,9 +174,6 @@ func describe(version string) huma.Config {
 	return config
 }
 
-// keyOrTicket marks, in the OpenAPI document, the routes that checkTicket lets through.
-var keyOrTicket = []map[string][]string{{"key": {}}, {"ticket": {}}}
-
 // register adds a route with the limits and the error handling that all share.
 func register[In, Out any](a *API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	registerWithin(a, requestTimeout, op, handle)
@@ -184,6 +181,7 @@ func register[In, Out any](a *API, op huma.Operation, handle func(context.Contex
 
 func registerWithin[In, Out any](a *API, timeout time.Duration, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	op.MaxBodyBytes = maxBodyBytes
+	restrict(&op)
 	huma.Register(a.routes, op, func(ctx context.Context, in *In) (*Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/node/keys"
 	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
 )
@@ -36,7 +37,7 @@ type CallPage struct {
 func (a *API) addCalls() {
 	register(a, huma.Operation{
 		OperationID: "start-call", Method: http.MethodPost, Path: "/v1/calls", DefaultStatus: http.StatusCreated,
-		Summary: "Start a WebRTC call", Security: keyOrTicket,
+		Summary:     "Start a WebRTC call",
 		Description: "503 with Retry-After when the node is full or draining. 409 if starting with that agent could break a rule of the team.",
 	}, a.startCall)
 	register(a, huma.Operation{
@@ -50,7 +51,7 @@ func (a *API) addCalls() {
 	})
 	register(a, huma.Operation{
 		OperationID: "hang-up", Method: http.MethodDelete, Path: "/v1/calls/{session_id}",
-		Summary: "Hang up a call, and perhaps erase it", Security: keyOrTicket,
+		Summary: "Hang up a call, and perhaps erase it",
 	}, a.hangUp)
 }
 
@@ -60,7 +61,7 @@ type callStarted struct {
 }
 
 func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callStarted, error) {
-	setup, held := in.Body.CallSetup, ticketOf(ctx)
+	setup, held := ticketSetup{in.Body.CallSetup, by(ctx)}, ticketOf(ctx)
 	if held != nil {
 		if setup.Team != "" || setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
 			return nil, huma.Error403Forbidden("the ticket sets the team, the agent, the contact and the userdata: send only sdp")
@@ -69,7 +70,7 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 			return nil, err
 		}
 	}
-	request := call.Request{ID: strings.ToLower(rand.Text()), Team: setup.Team, Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: relay.WebRTC}
+	request := call.Request{ID: strings.ToLower(rand.Text()), Team: setup.Team, Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: relay.WebRTC, By: setup.By}
 	if err := a.config.Engine.Admit(request); err != nil {
 		return nil, err
 	}
@@ -115,12 +116,16 @@ func (a *API) record(ctx context.Context, sessionID string) (store.Record, error
 
 func (a *API) hangUp(ctx context.Context, in *struct {
 	CallPath
-	Erase bool `query:"erase" doc:"Also delete all that is stored of the call. Not with a ticket."`
+	Erase bool `query:"erase" doc:"Also delete all that is stored of the call. It needs the scope erase, in place of steer."`
 }) (*struct{}, error) {
-	if in.Erase && ticketOf(ctx) != nil {
-		return nil, huma.Error403Forbidden("a ticket cannot erase a call")
+	needed := access{keys.Steer, ownCall}
+	if in.Erase {
+		needed = access{keys.Erase, noTicket}
 	}
-	err := a.config.Relay.Run(ctx, relay.Command{SessionID: in.SessionID, HangUp: true})
+	if err := clientOf(ctx).check(needed, in.SessionID); err != nil {
+		return nil, err
+	}
+	err := a.steer(ctx, relay.Command{SessionID: in.SessionID, HangUp: true})
 	if in.Erase && errors.Is(err, store.ErrNotFound) {
 		return nil, cmp.Or(a.eraseRecording(ctx, in.SessionID), err)
 	} else if err != nil && !errors.Is(err, call.ErrEnded) {

@@ -28,7 +28,11 @@ func (a *API) erase(ctx context.Context, sessionID string) error {
 	if err := a.eraseRecording(ctx, sessionID); err != nil {
 		return err
 	}
-	return store.Outage(a.config.Store.Erase(ctx, sessionID))
+	if err := a.config.Store.Erase(ctx, sessionID); err != nil {
+		return store.Outage(err)
+	}
+	a.logUse(ctx, sessionID, "call erased")
+	return nil
 }
 
 func (a *API) awaitEnded(ctx context.Context, sessionID string) error {

@@ -25,6 +25,8 @@ const KeepAlive = 15 * time.Second
 
 const writeTimeout = 30 * time.Second // after it, a reader that takes nothing is dropped
 
+const textChannel = "text"
+
 var errEnough = errors.New("no more entries are wanted")
 
 type eventsRequest struct {
@@ -51,23 +53,31 @@ func (a *API) addEvents() {
 		}
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			r, w := humago.Unwrap(ctx)
-			defer a.openStreams.Add(-1)
-			if a.openStreams.Add(1) > int64(a.config.MaxStreams) {
-				writeProblem(w, huma.Error503ServiceUnavailable(fmt.Sprintf("this node already serves %d event streams", a.config.MaxStreams)))
+			sender := clientOf(r.Context())
+			leave, err := a.streams.enter(sender, a.config.MaxStreams)
+			if err != nil {
+				writeProblem(w, problemFor(err))
 				return
 			}
-			s.serve(r.Context(), a.closing, w)
+			defer leave()
+			allowed, end := context.WithCancel(r.Context())
+			defer end()
+			if sender.key != nil {
+				defer sender.key.OnRevoked(end)()
+			}
+			s.serve(allowed, a.closing, w)
 		}}, nil
 	})
 }
 
 // stream is one client's reading of events.
 type stream struct {
-	store  *store.Redis
-	filter store.Filter // without types: the stream must see call.ended, and how far it has read
-	types  []string
-	start  string // a place that is no later than the first event to send
-	out    eventWriter
+	store     *store.Redis
+	filter    store.Filter // without types: the stream must see call.ended, and how far it has read
+	types     []string
+	forCaller bool   // the reader has a ticket, and is sent only messages
+	start     string // a place that is no later than the first event to send
+	out       eventWriter
 }
 
 func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error) {
@@ -76,10 +86,18 @@ func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error)
 		FromStart: in.From == "start" || in.SessionID != "" || !in.Follow,
 	}}
 	s.types = strings.FieldsFunc(strings.Join(in.Types, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	if held := ticketOf(ctx); held != nil {
+		if s.forCaller = true; in.SessionID != held.SessionID {
+			return nil, errNotForTickets
+		}
+	}
 	if in.SessionID != "" {
 		summary, err := a.config.Store.Summary(ctx, in.SessionID)
 		if err != nil {
 			return nil, store.Outage(err)
+		}
+		if s.forCaller && summary.Channel != textChannel {
+			return nil, errNotForTickets
 		}
 		s.filter.Follow = in.Follow && summary.Status == store.StatusActive
 	}
@@ -145,8 +163,8 @@ func (s *stream) send(entry store.Entry) error {
 		return s.out.write("", "event: gap\ndata: {}\n\n")
 	}
 	var text string
-	if len(s.types) == 0 || slices.Contains(s.types, entry.Event.Type) {
-		envelope, err := json.Marshal(entry.Event)
+	if shown, ok := s.show(entry.Event); ok {
+		envelope, err := json.Marshal(shown)
 		if err != nil {
 			return err
 		}
@@ -159,4 +177,21 @@ func (s *stream) send(entry store.Entry) error {
 		return errEnough
 	}
 	return nil
+}
+
+// show returns what the client is sent of an event, if anything.
+func (s *stream) show(e call.Event) (shown call.Event, ok bool) {
+	if len(s.types) > 0 && !slices.Contains(s.types, e.Type) {
+		return e, false
+	}
+	if !s.forCaller {
+		return e, true
+	}
+	payload, _ := e.Decode() // what cannot be read is not a message
+	message, ok := payload.(*event.Message)
+	if ok {
+		message.By = "" // the names of keys are not for callers
+		e.Payload, _ = json.Marshal(message)
+	}
+	return e, ok
 }

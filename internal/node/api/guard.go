@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -13,25 +11,22 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/callengine/callengine/internal/node/keys"
 	"github.com/callengine/callengine/internal/node/ticket"
 )
 
-// guard decides who reaches the routes.
+// guard finds out who sent a request. routeAccess says what they may do.
 type guard struct {
-	hasKey  bool
-	keyHash [sha256.Size]byte
+	keys    *keys.Ring
+	local   *keys.Key // stands for the clients of a server that has no keys
 	origins []string
 	tickets ticket.Office
 }
 
-func newGuard(key string, origins []string, tickets ticket.Office) guard {
-	return guard{hasKey: key != "", keyHash: sha256.Sum256([]byte(key)), origins: origins, tickets: tickets}
-}
-
-// admit returns the request, with its ticket if it has one, or answers it.
+// admit returns the request, with its client, or answers it.
 func (g guard) admit(w http.ResponseWriter, r *http.Request) (*http.Request, bool) {
 	// A foreign name that resolves to this machine would make a stranger's page same-origin.
-	if !g.hasKey && (!IsLoopback((&url.URL{Host: r.Host}).Hostname()) || isRemote(r)) {
+	if !g.keys.Locked() && (!IsLoopback((&url.URL{Host: r.Host}).Hostname()) || isRemote(r)) {
 		writeProblem(w, huma.Error403Forbidden("without an API key the server answers only to localhost; start it with --api-key"))
 		return nil, false
 	}
@@ -45,45 +40,41 @@ func (g guard) admit(w http.ResponseWriter, r *http.Request) (*http.Request, boo
 		w.Header().Set("Access-Control-Expose-Headers", "Retry-After")
 		if r.Method == http.MethodOptions {
 			w.Header().Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-			w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
+			w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID, Traceparent, Tracestate")
 			w.Header().Set("Access-Control-Max-Age", "600")
 			w.WriteHeader(http.StatusNoContent)
 			return nil, false
 		}
 	}
 
-	held, err := g.authorize(r)
+	sender, err := g.identify(r)
 	if err != nil {
 		writeProblem(w, problemFor(err))
 		return nil, false
 	}
-	return r.WithContext(context.WithValue(r.Context(), ticketKey{}, held)), true
+	return r.WithContext(context.WithValue(r.Context(), clientKey{}, sender)), true
 }
 
-// authorize returns the request's ticket, or nil for a client that may do anything.
-func (g guard) authorize(r *http.Request) (*ticket.Ticket, error) {
-	token := bearer(r)
-	switch {
-	case g.hasKey && g.isKey(token):
-		return nil, nil
-	case !g.hasKey && isForeign(r) && !g.allows(r.Header.Get("Origin")):
-		return nil, huma.Error403Forbidden("pages of that origin may not use this server; see --allow-origin")
+func (g guard) identify(r *http.Request) (client, error) {
+	token, locked := bearer(r), g.keys.Locked()
+	switch key := g.keys.Find(token); {
+	case key != nil:
+		return client{key: key}, nil
+	case !locked && isForeign(r) && !g.allows(r.Header.Get("Origin")):
+		return client{}, huma.Error403Forbidden("pages of that origin may not use this server; see --allow-origin")
 	case strings.HasPrefix(token, ticket.Prefix):
-		return g.checkTicket(r, token)
-	case g.hasKey && token == "":
-		return nil, huma.Error401Unauthorized(`send the API key as "Authorization: Bearer KEY"`)
-	case g.hasKey:
-		return nil, huma.Error401Unauthorized("the API key is wrong")
+		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+		defer cancel()
+		held, err := g.tickets.Find(ctx, token)
+		return client{ticket: held}, err
+	case locked && token == "":
+		return client{}, huma.Error401Unauthorized(`send the API key as "Authorization: Bearer KEY"`)
+	case locked:
+		return client{}, huma.Error401Unauthorized("the API key is wrong")
 	case isForeign(r):
-		return nil, huma.Error403Forbidden("a page of another origin needs a ticket from POST /v1/tickets")
+		return client{}, huma.Error403Forbidden("a page of another origin needs a ticket from POST /v1/tickets")
 	}
-	return nil, nil
-}
-
-// isKey compares hashes, so that its time shows neither the key's bytes nor its length.
-func (g guard) isKey(token string) bool {
-	hash := sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(hash[:], g.keyHash[:]) == 1
+	return client{key: g.local}, nil
 }
 
 func (g guard) allows(origin string) bool {

@@ -52,7 +52,7 @@ func ParseICEServer(text string) (server ICEServer, err error) {
 func (a *API) addICEServers() {
 	register(a, huma.Operation{
 		OperationID: "list-ice-servers", Method: http.MethodGet, Path: iceServersPath,
-		Summary: "The STUN and TURN servers for a browser's offer", Security: keyOrTicket,
+		Summary: "The STUN and TURN servers for a browser's offer",
 	}, func(context.Context, *struct{}) (*struct{ Body ICEServers }, error) {
 		return &struct{ Body ICEServers }{ICEServers{append([]ICEServer{}, a.config.ICEServers...)}}, nil
 	})

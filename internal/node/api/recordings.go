@@ -41,6 +41,7 @@ func (a *API) getRecording(ctx context.Context, in *CallPath) (*huma.StreamRespo
 	} else if err != nil {
 		return nil, err
 	}
+	a.logUse(ctx, in.SessionID, "recording read")
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
 		defer func() { _ = sound.Close() }()
 		r, w := humago.Unwrap(stream)

@@ -10,7 +10,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/callengine/callengine/call"
-	"github.com/callengine/callengine/internal/node/ticket"
 )
 
 // CallSetup is what a call starts with.
@@ -19,6 +18,12 @@ type CallSetup struct {
 	Agent    string         `json:"agent,omitempty" doc:"The first agent. By default the team's entry."`
 	Contact  string         `json:"contact,omitempty" maxLength:"256" doc:"Who the caller is from one call to the next, such as your customer id."`
 	Userdata map[string]any `json:"userdata,omitempty" doc:"Values that every agent of the call shares. At most 128 KiB."`
+}
+
+// ticketSetup is what a ticket keeps until it is used.
+type ticketSetup struct {
+	CallSetup
+	By string `json:"by,omitempty"` // the key that asked for it
 }
 
 // Ticket lets a browser start one call.
@@ -44,35 +49,7 @@ func (a *API) createTicket(ctx context.Context, in *struct{ Body *CallSetup }) (
 	if err != nil && !errors.Is(err, call.ErrFull) && !errors.Is(err, call.ErrDraining) {
 		return nil, err
 	}
-	encoded, _ := json.Marshal(setup) // it was decoded from JSON
+	encoded, _ := json.Marshal(ticketSetup{setup, by(ctx)}) // it was decoded from JSON
 	token, expiresAt, err := a.config.Tickets.Issue(ctx, encoded)
 	return &struct{ Body Ticket }{Ticket{token, expiresAt}}, err
-}
-
-type ticketKey struct{}
-
-// ticketOf returns the ticket of a request, or nil.
-func ticketOf(ctx context.Context) *ticket.Ticket {
-	held, _ := ctx.Value(ticketKey{}).(*ticket.Ticket)
-	return held
-}
-
-// checkTicket returns the ticket of a token, if it allows the request.
-func (g guard) checkTicket(r *http.Request, token string) (*ticket.Ticket, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-	defer cancel()
-	held, err := g.tickets.Find(ctx, token)
-	if err != nil {
-		return nil, err
-	}
-	route, ownCall := r.Method+" "+r.URL.EscapedPath(), "/v1/calls/"+held.SessionID
-	switch {
-	case route == "POST /v1/calls" && held.SessionID != "":
-		return nil, ticket.ErrUsed
-	case route == "POST /v1/calls", route == "GET "+iceServersPath:
-		return held, nil
-	case held.SessionID != "" && (route == "POST "+ownCall+"/messages" || route == "POST "+ownCall+"/rejoin" || route == "DELETE "+ownCall):
-		return held, nil
-	}
-	return nil, huma.Error403Forbidden("a ticket can only start one call, type into it, rejoin it and hang it up")
 }

@@ -19,9 +19,10 @@ const hangUpWait = 1500 * time.Millisecond
 var ErrNotWebRTC = errors.New("only a WebRTC call can be rejoined with an offer")
 
 // Command is something to do to a live call. It goes between nodes as JSON.
-// Exactly one field after SessionID is set.
+// Exactly one field after By is set.
 type Command struct {
 	SessionID string         `json:"session_id"`
+	By        string         `json:"by,omitempty"` // the name of the key that asks
 	Message   *Turn          `json:"message,omitempty"`
 	Handoff   *Handoff       `json:"handoff,omitempty"`
 	Userdata  map[string]any `json:"userdata,omitzero"`
@@ -57,18 +58,19 @@ func (r *Relay) apply(ctx context.Context, c Command, live *call.Call) (sdp stri
 }
 
 func (c Command) steer(ctx context.Context, live *call.Call) error {
+	operator := live.By(c.By)
 	switch {
 	case c.Ping:
 		return nil
 	case c.Message != nil:
-		return live.Say(c.Message.Text)
+		return operator.Say(c.Message.Text)
 	case c.Handoff != nil:
 		h := c.Handoff
-		return live.Handoff(call.HandoffRequest{Name: h.Name, Context: h.Context, RecentTurns: h.RecentTurns, Summary: h.Summary})
+		return operator.Handoff(call.HandoffRequest{Name: h.Name, Context: h.Context, RecentTurns: h.RecentTurns, Summary: h.Summary})
 	case c.Userdata != nil:
-		return live.PatchUserdata(ctx, c.Userdata)
+		return operator.PatchUserdata(ctx, c.Userdata)
 	case c.HangUp:
-		live.HangUp()
+		operator.HangUp()
 		select {
 		case <-live.Done():
 		case <-time.After(hangUpWait): // the line is closed, and the call waits for a tool

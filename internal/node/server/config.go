@@ -47,6 +47,7 @@ type Config struct {
 	Record    string // a folder; empty for no recordings
 
 	APIKey       string
+	APIKeys      string // a file of keys with less power
 	AllowOrigins []string
 
 	TwilioAuthToken string
@@ -86,8 +87,8 @@ func (c *Config) complete() error {
 	if err != nil {
 		return fmt.Errorf("--listen %q is not HOST:PORT, such as 127.0.0.1:8080", c.Listen)
 	}
-	if c.APIKey == "" && !api.IsLoopback(host) {
-		return fmt.Errorf("anyone who reaches %s could place calls at your cost: set --api-key (CALLENGINE_API_KEY), or listen on 127.0.0.1", c.Listen)
+	if c.APIKey == "" && c.APIKeys == "" && !api.IsLoopback(host) {
+		return fmt.Errorf("anyone who reaches %s could place calls at your cost: set --api-key (CALLENGINE_API_KEY) or --api-keys, or listen on 127.0.0.1", c.Listen)
 	}
 	for i, text := range c.ICEServers {
 		server, err := api.ParseICEServer(text)

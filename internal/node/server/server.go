@@ -21,6 +21,7 @@ import (
 	"github.com/callengine/callengine/internal/node/aftercall"
 	"github.com/callengine/callengine/internal/node/api"
 	"github.com/callengine/callengine/internal/node/console"
+	"github.com/callengine/callengine/internal/node/keys"
 	"github.com/callengine/callengine/internal/node/metrics"
 	"github.com/callengine/callengine/internal/node/recording"
 	"github.com/callengine/callengine/internal/node/relay"
@@ -42,6 +43,7 @@ type Server struct {
 	config     Config
 	url        string // empty with NoListener
 	handler    http.Handler
+	keys       *keys.Ring
 	calls      *store.Redis
 	engine     atomic.Pointer[call.Engine] // atomic since the store, which starts first, calls back
 	providers  *providers.Pool
@@ -68,6 +70,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, config Config) (err error) {
+	if s.keys, err = keys.Open(config.APIKey, config.APIKeys); err != nil {
+		return err
+	}
 	team := config.Team
 	if team == nil {
 		if team, err = s.providers.Example(); err != nil {
@@ -140,7 +145,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		Recordings: s.recordings, ICEServers: config.iceServers,
 		Relay: commands, Takeover: heir, Tickets: ticket.Office{Redis: calls.Client(), CallLifetime: config.MaxDuration},
 		Engine: engine, Store: calls, Media: media, Metrics: counts.Handler(), Console: console.Handler(),
-		APIKey: config.APIKey, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof, MaxStreams: config.maxConnections / 2,
+		Keys: s.keys, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof, MaxStreams: config.maxConnections / 2,
 		Example: config.Team == nil, Log: config.Log, Version: config.Version,
 	})
 	if err != nil {
@@ -166,6 +171,9 @@ func (s *Server) announce(config Config, team *agents.Team, media *net.UDPAddr) 
 	case scripted:
 		log.Warn().Msg("the team has a scripted model, which understands nothing")
 	}
+	if config.APIKeys != "" && config.APIKey == "" && config.Redis != "" {
+		log.Warn().Msg("without --api-key, whoever reads Redis can unseal the sensitive fields of live calls; set one, even if no client gets it")
+	}
 	if config.Redis == "" {
 		log.Info().Msg("the embedded Redis keeps nothing after exit; use --redis to keep calls")
 	}
@@ -178,6 +186,15 @@ func (s *Server) URL() string { return s.url }
 
 // Handler serves the API, the console and Twilio's routes, at the root or behind [http.StripPrefix].
 func (s *Server) Handler() http.Handler { return rooted(s.handler) }
+
+// ReloadKeys reads the file of APIKeys again, and logs the outcome.
+func (s *Server) ReloadKeys() {
+	if count, err := s.keys.Reload(); err != nil {
+		s.config.Log.Error().Err(err).Msg("the keys were not reloaded; the old ones stay in force")
+	} else {
+		s.config.Log.Info().Str("file", s.config.APIKeys).Int("keys", count).Msg("reloaded the keys")
+	}
+}
 
 // Engine is the node's engine.
 func (s *Server) Engine() *call.Engine { return s.engine.Load() }
