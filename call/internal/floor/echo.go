@@ -159,10 +159,14 @@ func (e *echo) playedAt(delay int) *spectrum {
 
 // narrow brings a frame down to 8 kHz. Both sides are averaged alike, so that is filter enough.
 func narrow(into []float32, samples []int16) {
-	clear(into)
 	step := len(samples) / frameSamples
-	for i := range step * frameSamples {
-		into[i/step] += float32(samples[i]) / float32(step)
+	share := 1 / float32(max(step, 1))
+	for i := range into {
+		sum := 0
+		for _, s := range samples[i*step:][:step] {
+			sum += int(s)
+		}
+		into[i] = float32(sum) * share
 	}
 }
 
