@@ -2,9 +2,6 @@ package floor
 
 import (
 	"math"
-	"math/bits"
-	"math/cmplx"
-	"sync"
 
 	"github.com/callengine/callengine/audio"
 )
@@ -37,8 +34,6 @@ const (
 	callersShare = 0.25
 )
 
-type spectrum [bins]float32
-
 // echo knows the agent's own voice when it comes back. On a line where nobody
 // speaks over the agent it only keeps what was played.
 type echo struct {
@@ -56,7 +51,9 @@ type echo struct {
 // likeness compares what was heard lately with what was played, at each delay.
 type likeness struct {
 	spectra      [2 * remembered]spectrum // a ring, by hop
-	made         [2 * remembered]int      // the hop that each is of, plus one
+	powers       [2 * remembered]float32
+	made         [2 * remembered]int // the hop that each is of, plus one
+	decoded      []int16
 	both, theirs [delays]float32
 	own          float32
 	at           int // the frame of the last comparison
@@ -110,8 +107,10 @@ func (e *echo) compare(heard *spectrum) (delay int, correlation, gain float32) {
 	fade := float32(math.Pow(likenessFade, float64(e.count-e.at)))
 	e.at, e.own = e.count, fade*e.own+dot(heard, heard)
 	for d := range delays {
-		played := e.playedAt(d)
-		e.both[d], e.theirs[d] = fade*e.both[d]+dot(heard, played), fade*e.theirs[d]+dot(played, played)
+		e.both[d], e.theirs[d] = fade*e.both[d], fade*e.theirs[d]
+		if played, power := e.playedAt(d); power > 0 {
+			e.both[d], e.theirs[d] = e.both[d]+dot(heard, played), e.theirs[d]+power
+		}
 		if power := e.theirs[d]; power > 0 {
 			if c := e.both[d] / float32(math.Sqrt(float64(e.own)*float64(power))); c > correlation {
 				delay, correlation, gain = d, c, e.both[d]/power
@@ -126,7 +125,8 @@ func (e *echo) compare(heard *spectrum) (delay int, correlation, gain float32) {
 func (e *echo) shareAboveEcho(heard *spectrum) float32 {
 	var most spectrum
 	for d := max(e.delay-2, 0); d < min(e.delay+6, delays); d++ {
-		for bin, size := range e.playedAt(d) {
+		played, _ := e.playedAt(d)
+		for bin, size := range played {
 			most[bin] = max(most[bin], size)
 		}
 	}
@@ -138,71 +138,26 @@ func (e *echo) shareAboveEcho(heard *spectrum) float32 {
 }
 
 // playedAt is the spectrum of the window that ended so many hops before the end of the last frame played.
-func (e *echo) playedAt(delay int) *spectrum {
+func (e *echo) playedAt(delay int) (_ *spectrum, power float32) {
 	end := 2*e.count - delay
 	if end <= 0 {
-		return &spectrum{}
+		return &silentSpectrum, 0
 	}
 	slot := end % len(e.spectra)
+	played := &e.spectra[slot]
 	if e.made[slot] != end+1 {
 		var sound [3 * frameSamples]float32
-		last := (end - 1) / 2
+		last, audible := (end-1)/2, false
 		for i := range 3 {
-			if frame := last - 2 + i; frame >= 0 {
-				narrow(sound[i*frameSamples:][:frameSamples], e.format.Decode(nil, e.sent[frame%remembered]))
+			if frame := last - 2 + i; frame >= 0 && len(e.sent[frame%remembered]) > 0 {
+				e.decoded, audible = e.format.Decode(e.decoded[:0], e.sent[frame%remembered]), true
+				narrow(sound[i*frameSamples:][:frameSamples], e.decoded)
 			}
 		}
-		e.spectra[slot], e.made[slot] = spectrumOf((*[window]float32)(sound[len(sound)-window-end%2*hop:])), end+1
-	}
-	return &e.spectra[slot]
-}
-
-// narrow brings a frame down to 8 kHz. Both sides are averaged alike, so that is filter enough.
-func narrow(into []float32, samples []int16) {
-	step := len(samples) / frameSamples
-	share := 1 / float32(max(step, 1))
-	for i := range into {
-		sum := 0
-		for _, s := range samples[i*step:][:step] {
-			sum += int(s)
+		if *played = silentSpectrum; audible {
+			*played = spectrumOf((*[window]float32)(sound[len(sound)-window-end%2*hop:]))
 		}
-		into[i] = float32(sum) * share
+		e.powers[slot], e.made[slot] = dot(played, played), end+1
 	}
-}
-
-func dot(a, b *spectrum) (sum float32) {
-	for i := range a {
-		sum += a[i] * b[i]
-	}
-	return sum
-}
-
-var unitRoots = sync.OnceValue(func() (roots *[window]complex64) {
-	roots = new([window]complex64)
-	for i := range roots {
-		roots[i] = complex64(cmplx.Rect(1, -2*math.Pi*float64(i)/window))
-	}
-	return roots
-})
-
-// spectrumOf is the magnitudes of a Hann window's Fourier transform.
-func spectrumOf(sound *[window]float32) (s spectrum) {
-	roots := unitRoots()
-	var x [window]complex64
-	for i, sample := range sound {
-		x[bits.Reverse8(uint8(i))] = complex(sample*(1-real(roots[i])), 0)
-	}
-	for half := 1; half < window; half *= 2 {
-		for start := 0; start < window; start += 2 * half {
-			for i := range half {
-				a, b := x[start+i], x[start+half+i]*roots[i*window/(2*half)]
-				x[start+i], x[start+half+i] = a+b, a-b
-			}
-		}
-	}
-	for bin := range s {
-		c := x[firstBin+bin]
-		s[bin] = float32(math.Sqrt(float64(real(c)*real(c) + imag(c)*imag(c))))
-	}
-	return s
+	return played, e.powers[slot]
 }

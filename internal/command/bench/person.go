@@ -92,7 +92,12 @@ func (p *person) await(ctx context.Context, quiet time.Duration, noise []byte) e
 			return err
 		}
 	}
-	return fmt.Errorf("the agent %s %w within %s", agent.name, errUnheard, patience)
+	err := fmt.Errorf("the agent %s %w within %s", agent.name, errUnheard, patience)
+	other := cast[1-p.with]
+	if _, heard := p.ear.quietAfter(other.tone); heard {
+		return fmt.Errorf("%w; %s answered, as when the model has not made out the caller's tones", err, other.name)
+	}
+	return err
 }
 
 func (p *person) hearOut(ctx context.Context) error {

@@ -2,7 +2,6 @@ package server
 
 import (
 	// The zones of timezone(), for a machine that has no zone files.
-	_ "time/tzdata"
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
