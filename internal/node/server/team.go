@@ -1,8 +1,6 @@
 package server
 
 import (
-	// The zones of timezone(), for a machine that has no zone files.
-
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/llm"
