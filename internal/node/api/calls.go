@@ -28,12 +28,6 @@ type Answer struct {
 	SDP       string `json:"sdp" doc:"The WebRTC answer, with all of its ICE candidates."`
 }
 
-// CallPage is one page of the list of calls.
-type CallPage struct {
-	Calls []store.Summary `json:"calls" nullable:"false"`
-	Next  *string         `json:"next" doc:"The cursor of the next page, or null on the last."`
-}
-
 func (a *API) addCalls() {
 	register(a, huma.Operation{
 		OperationID: "start-call", Method: http.MethodPost, Path: "/v1/calls", DefaultStatus: http.StatusCreated,
@@ -41,7 +35,7 @@ func (a *API) addCalls() {
 		Description: "503 with Retry-After when the node is full or draining. 409 if starting with that agent could break a rule of the team.",
 	}, a.startCall)
 	register(a, huma.Operation{
-		OperationID: "list-calls", Method: http.MethodGet, Path: "/v1/calls", Summary: "List calls, newest first",
+		OperationID: "list-calls", Method: http.MethodGet, Path: "/v1/calls", Summary: "List or find calls, newest first",
 	}, a.listCalls)
 	register(a, huma.Operation{
 		OperationID: "get-call", Method: http.MethodGet, Path: "/v1/calls/{session_id}", Summary: "Read a call, live or ended",
@@ -94,19 +88,6 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 	}
 	mount, _ := ctx.Value(mountKey{}).(string)
 	return &callStarted{mount + "/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
-}
-
-func (a *API) listCalls(ctx context.Context, in *struct {
-	Status string `query:"status" enum:"active,ended"`
-	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"50"`
-	Cursor string `query:"cursor" doc:"The next of the page before."`
-}) (*struct{ Body CallPage }, error) {
-	calls, next, err := a.config.Store.Calls(ctx, store.Query{Status: in.Status, Limit: in.Limit, Cursor: in.Cursor})
-	page := CallPage{Calls: append([]store.Summary{}, calls...)}
-	if next != "" {
-		page.Next = &next
-	}
-	return &struct{ Body CallPage }{page}, store.Outage(err)
 }
 
 func (a *API) record(ctx context.Context, sessionID string) (store.Record, error) {

@@ -41,6 +41,7 @@ var statuses = []struct {
 	{store.ErrHeld, http.StatusServiceUnavailable},
 	{takeover.ErrCannotAdopt, http.StatusServiceUnavailable},
 	{errStillEnding, http.StatusServiceUnavailable},
+	{store.ErrIndexing, http.StatusServiceUnavailable},
 	{store.ErrOutage, http.StatusServiceUnavailable},
 	{relay.ErrNoHolder, http.StatusServiceUnavailable},
 }

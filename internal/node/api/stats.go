@@ -8,7 +8,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/callengine/callengine/internal/node/store"
-	"github.com/callengine/callengine/internal/text/duration"
 )
 
 // StatsTimeout leaves time to read the events of calls that have no tally yet, and
@@ -23,11 +22,9 @@ func (a *API) addStats() {
 		Since string `query:"since" default:"24h" doc:"Count the calls that started within this long, such as 90m, 24h or 7d, or since this RFC 3339 time."`
 		By    string `query:"by" enum:"edge,team_version" default:"edge"`
 	}) (*struct{ Body store.Stats }, error) {
-		since, err := time.Parse(time.RFC3339, in.Since)
-		if length, bad := duration.Parse(in.Since); bad == nil && length > 0 {
-			since = time.Now().Add(-length).UTC()
-		} else if err != nil {
-			return nil, huma.Error422UnprocessableEntity("since must be a length of time such as 90m, 24h or 7d, or a time such as 2026-12-25T17:00:00Z")
+		since, err := parseMoment("since", in.Since)
+		if err != nil {
+			return nil, err
 		}
 		select {
 		case counting <- struct{}{}:

@@ -13,7 +13,7 @@ import (
 func BenchmarkRead(b *testing.B) {
 	r := open(b, Config{URL: redistest.Start(b, "--appendonly", "no").URL})
 	for i := range 100_000 {
-		c := startCall(r, fmt.Sprint(i))
+		c := startWith(r, fmt.Sprint(i), fmt.Sprintf(`{"agent":"Agent %d","from":"+1555%07d","team":"Team %d"}`, i%2, i, i%2))
 		c.say(2)
 		c.end()
 		if i%1000 == 999 {
@@ -28,6 +28,18 @@ func BenchmarkRead(b *testing.B) {
 			check(b, err)
 		}
 	})
+	for name, traits := range map[string]Traits{
+		"find by number":           {From: "+15550000007"},
+		"find 50 by agent":         {Agent: "Agent 1"},
+		"find none in common ones": {Agent: "Agent 1", Team: "Team 0"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, _, err := r.Calls(b.Context(), Query{Traits: traits})
+				check(b, err)
+			}
+		})
+	}
 	b.Run("one call", func(b *testing.B) {
 		for b.Loop() {
 			_, err := r.Call(b.Context(), "50000")

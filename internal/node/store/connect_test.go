@@ -108,6 +108,8 @@ func TestFormat1Opens(t *testing.T) {
 		equal(t, "transcript", got.Transcript, []Message{{Role: "user", Text: "hello", Position: 1}})
 		listed, _ := ids(t, r, Query{})
 		equal(t, "calls", listed, []string{"active", "ended"})
+		wantFound(t, r, Query{Traits: Traits{Agent: "Front desk", From: "+15550100"}}, "active ended")
+		wantFound(t, loader, Query{Traits: Traits{Agent: "Billing", Reason: "caller_hangup"}}, "ended")
 		shared, _ := replay(t, r, Filter{FromStart: true})
 		equal(t, "shared stream", shared, []string{"ended/1", "ended/2", "ended/3", "ended/4", "active/1"})
 
@@ -117,5 +119,6 @@ func TestFormat1Opens(t *testing.T) {
 		equal(t, "takeovers", orphan.epoch(), 1)
 		sweeperOf(r).rounds(t, missedBeats+1)
 		equal(t, "the call that was active", record(t, r, "active").Reason, "node_lost")
+		wantFound(t, r, Query{Traits: Traits{Agent: "Front desk", Reason: "node_lost"}}, "active")
 	})
 }

@@ -34,7 +34,7 @@ type write struct {
 
 	// Of an event only:
 	seq     int
-	summary Summary // the call, once this event has happened
+	summary outline // the call, once this event has happened
 }
 
 // size estimates the memory that a waiting write takes.
@@ -55,7 +55,7 @@ type journal struct {
 	sensitive []byte // JSON array
 
 	mu         sync.Mutex
-	summary    Summary
+	summary    outline
 	tally      tally
 	listing    listing // empty until the first event
 	closed     bool    // takes no more writes
@@ -328,6 +328,12 @@ func (j *journal) complete() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return !j.progress.endedAt.IsZero() && len(j.pending) == 0 && len(j.unshared) == 0
+}
+
+func (j *journal) terms() terms {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.summary.Terms
 }
 
 func (j *journal) update(change func(*progress)) {

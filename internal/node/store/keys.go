@@ -18,6 +18,10 @@ const (
 	endedKey   = "callengine:{index}:ended"   // sorted set, in lexical order
 	expiryKey  = "callengine:{index}:expiry"  // sorted set of ended calls, by Unix ms of expiry
 	holdersKey = "callengine:{index}:holders" // hash: active call → node
+
+	// The ended calls by their terms, and the way back for when the call's own keys have expired.
+	termsKey   = "callengine:{index}:terms"    // sorted set of a term and a listing, in lexical order
+	termsOfKey = "callengine:{index}:terms-of" // hash: listing → its terms, between spaces
 )
 
 func heartbeatKey(node string) string { return "callengine:{index}:node:" + node }
@@ -38,7 +42,7 @@ type listing string
 const listingTimeDigits = 16
 
 func newListing(started time.Time, id string) listing {
-	return listing(fmt.Sprintf("%0*d:%s", listingTimeDigits, max(started.UnixMicro(), 0), id))
+	return listing(fmt.Sprintf("%0*d:%s", listingTimeDigits, min(max(started.UnixMicro(), 0), 1e16-1), id))
 }
 
 func (l listing) sessionID() string {

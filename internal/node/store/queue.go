@@ -37,7 +37,7 @@ func (q *queue) open(id string, sensitiveKeys []string) *journal {
 	sensitive, _ := json.Marshal(append([]string{}, sensitiveKeys...)) // strings always encode
 	j := &journal{
 		queue: q, id: id, origin: rand.Text(), sensitive: sensitive, userdata: map[string]write{},
-		summary: Summary{SessionID: id, Status: StatusActive}, progress: progress{renewed: time.Now()},
+		summary: outline{Summary: Summary{SessionID: id, Status: StatusActive}}, progress: progress{renewed: time.Now()},
 	}
 	if q.full() {
 		q.Log.Error().Str("session_id", id).Msg("too many writes are waiting for Redis: this call will not be stored")

@@ -155,15 +155,10 @@ func (r *Redis) Call(ctx context.Context, id string) (Record, error) {
 	if !ok {
 		return Record{}, ErrNotFound
 	}
-	record := Record{Summary: summary, Userdata: decodeUserdata(userdata.Val()), Transcript: []Message{}, Events: []call.Event{}}
+	record := Record{Summary: summary, Userdata: decodeUserdata(userdata.Val()), Transcript: []Message{}, Events: eventsOf(decodeEntries(stream.Val()))}
 
 	if record.Fields, ok = decodeValue(meta["fields"]).(map[string]any); !ok {
 		record.Fields = map[string]any{}
-	}
-	for _, entry := range decodeEntries(stream.Val()) {
-		if entry.readable {
-			record.Events = append(record.Events, entry.Event)
-		}
 	}
 	record.maskUserdata(meta["sensitive"])
 	for _, m := range Transcript(record.Events) {

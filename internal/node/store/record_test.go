@@ -167,7 +167,7 @@ func TestRetention(t *testing.T) {
 
 		eventually(t, "the ended call is gone", func() bool {
 			return r.client.Exists(ctx, metaKey("ended"), eventsKey("ended"), userdataKey("ended")).Val() == 0 &&
-				r.client.Exists(ctx, endedKey, expiryKey).Val() == 0 && r.client.XLen(ctx, sharedKey).Val() == 0
+				r.client.Exists(ctx, endedKey, expiryKey, termsKey, termsOfKey).Val() == 0 && r.client.XLen(ctx, sharedKey).Val() == 0
 		})
 		wantWhole(t, r, live)
 		for _, key := range []string{metaKey("live"), eventsKey("live"), userdataKey("live")} {

@@ -31,7 +31,7 @@ var (
 
 // Outage marks a failure of Redis as one, unless the request caused it.
 func Outage(err error) error {
-	if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrBadCursor) {
+	if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrBadCursor) || errors.Is(err, ErrIndexing) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrOutage, err)
@@ -95,6 +95,7 @@ type Redis struct {
 	queue    *queue
 	tail     *tail
 	lease    *lease
+	indexer  *indexer
 	taking   sync.Map  // session IDs that Take is at work on
 	embedded *embedded // nil with a real Redis
 
@@ -128,12 +129,14 @@ func Open(ctx context.Context, cfg Config) (*Redis, error) {
 	r.queue = newQueue(r.backend)
 	r.tail = newTail(r.backend)
 	r.lease = newLease(r.backend, r.queue)
+	r.indexer = &indexer{backend: r.backend, wake: make(chan struct{}, 1)}
 
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r.closed, r.stop = life.Done(), stop
 	r.workers.Go(func() { (&writer{backend: r.backend, queue: r.queue}).run(life) })
 	r.workers.Go(func() { (&sweeper{backend: r.backend, holds: r.queue.holds}).run(life) })
 	r.workers.Go(func() { r.tail.run(life) })
+	r.workers.Go(func() { r.indexer.run(life) })
 	r.workers.Go(func() { r.lease.run(life) })
 	r.workers.Go(func() { r.lease.watchPauses(life) })
 	return r, nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/callengine/callengine/call"
 )
 
 // pageSize is how many entries of a stream are read at once.
@@ -60,6 +62,17 @@ func decodeEntries(messages []redis.XMessage) []streamEntry {
 		e.readable = json.Unmarshal([]byte(envelope), &e.Event) == nil && e.Event.Type != ""
 	}
 	return entries
+}
+
+// eventsOf leaves out the entries that are not events.
+func eventsOf(entries []streamEntry) []call.Event {
+	events := []call.Event{}
+	for _, entry := range entries {
+		if entry.readable {
+			events = append(events, entry.Event)
+		}
+	}
+	return events
 }
 
 type page struct {

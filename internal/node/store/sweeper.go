@@ -135,7 +135,8 @@ func (s *sweeper) endLost(ctx context.Context, l listing, silentNode string) err
 	}
 	expiry := time.Now().Add(ttl.Val())
 
-	summary, exists := decodeSummary(meta["summary"])
+	stored, exists := decodeSummary(meta["summary"])
+	summary := outlineOf(stored, eventsOf(entries))
 	if summary.Status != StatusEnded {
 		if exists && meta["node"] != silentNode { // taken over, and the index is behind
 			return s.client.HSet(ctx, holdersKey, string(l), meta["node"]).Err()
@@ -147,7 +148,7 @@ func (s *sweeper) endLost(ctx context.Context, l listing, silentNode string) err
 		var envelope, ended []byte
 		if exists {
 			seq, _ = strconv.Atoi(meta["seq"])
-			end := lostEvent(summary, seq+1, entries)
+			end := lostEvent(stored, seq+1, entries)
 			summary.apply(end)
 			envelope, _ = json.Marshal(end) // both were built from decoded JSON
 			ended, _ = json.Marshal(summary)
@@ -170,7 +171,7 @@ func (s *sweeper) endLost(ctx context.Context, l listing, silentNode string) err
 		return err
 	}
 	if exists {
-		listEnded(ctx, pipe, l, expiry)
+		listEnded(ctx, pipe, l, summary.Terms, expiry)
 	} else {
 		unlist(ctx, pipe, string(l))
 	}

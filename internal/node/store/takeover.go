@@ -73,11 +73,7 @@ func (r *Redis) Orphan(ctx context.Context, id string) (*Orphan, error) {
 	if state := o.meta["state"]; state != "" {
 		o.State = json.RawMessage(state)
 	}
-	for _, entry := range decodeEntries(stream.Val()) {
-		if entry.readable {
-			o.Events = append(o.Events, entry.Event)
-		}
-	}
+	o.Events = eventsOf(decodeEntries(stream.Val()))
 	return o, nil
 }
 
@@ -148,7 +144,7 @@ func fenceOf(epoch int, node string) string { return fmt.Sprint(epoch, " ", node
 
 // journal is the one that the call's node would have had, just after take.lua.
 func (o *Orphan) journal(q *queue) *journal {
-	written, now, summary := o.number("written")+1, time.Now(), o.Summary
+	written, now, summary := o.number("written")+1, time.Now(), outlineOf(o.Summary, o.Events)
 	summary.DurationMS = 0 // as it is stored while active
 	j := &journal{
 		queue: q, id: o.SessionID, epoch: o.epoch() + 1, sensitive: []byte(o.meta["sensitive"]),

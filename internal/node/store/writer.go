@@ -243,7 +243,7 @@ func (b *backend) addShared(ctx context.Context, pipe redis.Pipeliner, eventType
 func (w *writer) finish(ctx context.Context, batches []*batch) ([]*batch, error) {
 	pipe := w.client.Pipeline()
 	for _, b := range batches {
-		listEnded(ctx, pipe, b.listing, time.Now().Add(w.Retention))
+		listEnded(ctx, pipe, b.listing, b.journal.terms(), time.Now().Add(w.Retention))
 	}
 	err := exec(ctx, pipe)
 	for _, b := range batches {
