@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/callengine/callengine/internal/node/store"
 )
 
 var silenceBuckets = []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 1.5, 2, 3, 5}
@@ -88,6 +90,25 @@ func (m *Metrics) Watch(r Readings) {
 		func() float64 { asked, _ := r.EarlyReplies(); return float64(asked) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_early_replies_dropped_total", Help: "Early replies that were dropped unheard."},
 		func() float64 { _, dropped := r.EarlyReplies(); return float64(dropped) })
+}
+
+// WatchRedis adds what the store knows of Redis's troubles. It is called once.
+func (m *Metrics) WatchRedis(calls *store.Redis) {
+	add := promauto.With(m.registry)
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_redis_restored_events_total", Help: "Events that were written again, since Redis had lost them."},
+		func() float64 { return float64(calls.Restored()) })
+	for _, trouble := range store.Troubles {
+		cause := prometheus.Labels{"cause": trouble.Cause}
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "callengine_redis_trouble", Help: "1 while Redis has this trouble.", ConstLabels: cause},
+			func() float64 {
+				if present, _ := calls.Trouble(trouble); present {
+					return 1
+				}
+				return 0
+			})
+		add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_redis_troubles_total", Help: "Times that Redis has had this trouble.", ConstLabels: cause},
+			func() float64 { _, spells := calls.Trouble(trouble); return float64(spells) })
+	}
 }
 
 // WatchRecordings adds the reading of a node that records calls. It is called once.

@@ -106,6 +106,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	s.flushOnClose(calls.Close)
 
 	counts := metrics.New()
+	counts.WatchRedis(calls)
 	recorder, err := s.openRecordings(config, counts)
 	if err != nil {
 		return err

@@ -131,6 +131,8 @@ func handshake(ctx context.Context, client redis.UniversalClient, addr string) e
 		return fmt.Errorf("the Sentinel at %s knows no master of that master_name", addr)
 	case wrongType(err):
 		// Reported below, as any other value that is not a version.
+	case troubleIn(err) != nil:
+		return fmt.Errorf("the Redis at %s cannot be used (%w). %s", addr, err, troubleIn(err).Detail)
 	case refused:
 		return fmt.Errorf("the Redis at %s cannot be used: %w", addr, err)
 	case err != nil:

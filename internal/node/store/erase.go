@@ -41,6 +41,7 @@ func (r *Redis) Erase(ctx context.Context, id string) error {
 
 	err := r.awaitReleased(ctx, l)
 	if err == nil {
+		r.witness.release(func(e endedCall) bool { return e.journal.id == id })
 		err = r.eraseShared(ctx, id, since)
 	}
 	if err == nil {

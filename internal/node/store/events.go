@@ -92,6 +92,7 @@ type eventReader struct {
 	key      string
 	yield    func(Entry) error
 	after    streamID
+	lastSeq  int  // of one call: after a failover, its stream has events again under new ids
 	resuming bool // after came from the client, and is not yet known to be in the stream
 }
 
@@ -173,6 +174,10 @@ func (e *eventReader) deliver(p page) error {
 			}
 		}
 		e.after = entry.id
+		if e.SessionID != "" && entry.Event.Seq <= e.lastSeq {
+			continue
+		}
+		e.lastSeq = entry.Event.Seq
 		if entry.readable && (len(e.Types) == 0 || slices.Contains(e.Types, entry.Event.Type)) {
 			if err := e.yield(entry.Entry); err != nil {
 				return err

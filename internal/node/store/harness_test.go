@@ -225,6 +225,7 @@ const (
 // link is a network between one node and Redis that a test can break.
 type link struct {
 	url         string
+	target      atomic.Pointer[redistest.Server]
 	state       atomic.Int32
 	connections atomic.Int32 // ever accepted
 	lostReplies atomic.Int32
@@ -238,6 +239,7 @@ func newLink(t *testing.T, server *redistest.Server) *link {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	l := &link{url: "redis://" + listener.Addr().String()}
+	l.target.Store(server)
 	var running sync.WaitGroup
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -250,7 +252,7 @@ func newLink(t *testing.T, server *redistest.Server) *link {
 				return
 			}
 			l.connections.Add(1)
-			redis, err := net.Dial("tcp", server.Addr)
+			redis, err := net.Dial("tcp", l.target.Load().Addr)
 			if err != nil {
 				_ = node.Close()
 				continue

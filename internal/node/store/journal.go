@@ -34,6 +34,7 @@ type write struct {
 
 	// Of an event only:
 	seq     int
+	mark    int64   // of the exchange that shared it; see witness
 	summary outline // the call, once this event has happened
 }
 
@@ -46,7 +47,8 @@ func (w write) replaces(old write) bool {
 }
 
 // journal holds a call's writes until they are in Redis. Each goes from pending
-// to the call's own keys, and an event then goes from unshared to the shared stream.
+// to the call's own keys, and an event then goes from unshared to the shared stream
+// and into history.
 type journal struct {
 	queue     *queue
 	id        string
@@ -59,9 +61,11 @@ type journal struct {
 	tally      tally
 	listing    listing // empty until the first event
 	closed     bool    // takes no more writes
+	discarded  bool    // and has dropped those that it had
 	last       int     // number of the last write taken
 	pending    []write
 	unshared   []write
+	history    history
 	bytes      int // of pending and unshared
 	overflowed bool
 	userdata   map[string]write // the last write of each key
@@ -73,7 +77,8 @@ type journal struct {
 // progress is what Redis is known to have of a call.
 type progress struct {
 	written   int       // number of the last write in its own keys
-	lastEvent write     // the last event there
+	seq       int       // of the last event there
+	summary   outline   // as of that event
 	sharedSeq int       // seq of the last event in the shared stream
 	listed    bool      // it is in the index
 	endedAt   time.Time // when call.ended was queued, once it is in its own keys
@@ -261,12 +266,10 @@ func firstBatch(writes []write) (first []write, bytes int) {
 	return writes[:count], bytes
 }
 
-// stored records that the call's own keys have the writes up to number. had is
-// the number that Redis had before them.
-func (j *journal) stored(number, had int) {
+// stored records that the call's own keys have the writes up to number.
+func (j *journal) stored(number int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	wentBack := had < j.progress.written
 	j.progress.written, j.progress.renewed = number, time.Now()
 	done := 0
 	for ; done < len(j.pending) && j.pending[done].number <= number; done++ {
@@ -277,31 +280,10 @@ func (j *journal) stored(number, had int) {
 			j.progress.endedAt = w.queued
 			fallthrough
 		default:
-			j.unshared, j.progress.lastEvent = append(j.unshared, w), w
+			j.unshared, j.progress.seq, j.progress.summary = append(j.unshared, w), w.seq, w.summary
 		}
 	}
 	j.pending = slices.Delete(j.pending, 0, done)
-	if wentBack {
-		j.restore(had, number)
-	}
-}
-
-// restore queues the state that Redis acknowledged and then lost, as it does
-// in a failover or a restart without persistence. Events are not kept for this.
-func (j *journal) restore(had, written int) {
-	j.queue.Log.Warn().Str("session_id", j.id).Msg("Redis has lost writes that it had acknowledged: restoring the call's userdata")
-	j.progress.listed = false
-	for key, w := range j.userdata {
-		if had < w.number && w.number <= written {
-			j.userdata[key] = j.add(w)
-		}
-	}
-	if j.fields != nil {
-		j.add(write{kind: kindFields, value: j.fields})
-	}
-	if j.state != nil && j.progress.endedAt.IsZero() {
-		j.add(write{kind: kindState, value: j.state})
-	}
 }
 
 // toShare returns the next events for the shared stream.
@@ -313,13 +295,14 @@ func (j *journal) toShare() []write {
 }
 
 // shared records that the first count unshared events are in the shared stream.
-func (j *journal) shared(count int) {
+func (j *journal) shared(count int, mark int64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, w := range j.unshared[:count] {
 		j.account(-w.size())
 		j.progress.sharedSeq = w.seq
 	}
+	j.history.keep(j.unshared[:count], mark, j.queue.tuning.history)
 	j.unshared = slices.Delete(j.unshared, 0, count)
 }
 
@@ -346,6 +329,6 @@ func (j *journal) update(change func(*progress)) {
 func (j *journal) discard() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.closed, j.pending, j.unshared = true, nil, nil
+	j.closed, j.discarded, j.pending, j.unshared = true, true, nil, nil
 	j.account(-j.bytes)
 }

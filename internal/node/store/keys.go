@@ -27,6 +27,9 @@ const (
 func heartbeatKey(node string) string { return "callengine:{index}:node:" + node }
 func leaseKey(node string) string     { return "callengine:{index}:lease:" + node }
 
+// markKey shares the Cluster slot of the shared stream, whose losses nothing else would show.
+func markKey(node string) string { return "callengine:mark:{" + sharedKey + "}:" + node }
+
 func userdataKey(id string) string { return "callengine:call:{" + id + "}:userdata" }
 func eventsKey(id string) string   { return "callengine:call:{" + id + "}:events" }
 func metaKey(id string) string     { return "callengine:call:{" + id + "}:meta" }

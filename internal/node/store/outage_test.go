@@ -181,6 +181,7 @@ func TestRedisComesBackEmpty(t *testing.T) {
 	})
 	flush(t, r)
 	equal(t, "userdata", record(t, r, "a").Userdata, map[string]any{"card": "[masked]", "name": "Ada"})
+	wantWhole(t, r, c)
 }
 
 func TestRedisOutOfMemory(t *testing.T) {

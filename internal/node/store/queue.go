@@ -50,7 +50,7 @@ func (q *queue) open(id string, sensitiveKeys []string) *journal {
 	return j
 }
 
-// adopt queues the journal of a call that was taken from another node.
+// adopt queues the journal of a call that was taken from another node, or must be written again.
 func (q *queue) adopt(j *journal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -92,6 +92,11 @@ func (q *queue) all() []*journal {
 
 func (q *queue) remove(j *journal) {
 	j.discard()
+	q.forget(j)
+}
+
+// forget takes out a journal that has nothing waiting. It can be adopted again.
+func (q *queue) forget(j *journal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.journals[j.id] == j {

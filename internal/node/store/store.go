@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -67,6 +68,7 @@ type tuning struct {
 	sharedCap  int64 // entries in the shared stream
 	callQueue  int   // bytes that one call may have waiting
 	totalQueue int   // bytes that all calls may
+	history    int   // bytes of a call's events that are kept once stored
 }
 
 func (c *Config) setDefaults() {
@@ -78,6 +80,8 @@ func (c *Config) setDefaults() {
 	t.totalQueue = cmp.Or(t.totalQueue, 256<<20)
 	if c.URL == "" {
 		t.sharedCap = cmp.Or(t.sharedCap, 10_000) // the embedded Redis reads a stream in linear time
+	} else {
+		t.history = cmp.Or(t.history, historyBytes) // the embedded Redis never fails over
 	}
 	t.sharedCap = cmp.Or(t.sharedCap, 100_000)
 }
@@ -85,8 +89,9 @@ func (c *Config) setDefaults() {
 // backend is what every part of the store works with. It never changes.
 type backend struct {
 	Config
-	client redis.UniversalClient
-	node   string
+	client   redis.UniversalClient
+	node     string
+	troubles *troubles
 }
 
 // Redis is a [call.Store]. Its methods are safe for concurrent use.
@@ -95,6 +100,8 @@ type Redis struct {
 	queue    *queue
 	tail     *tail
 	lease    *lease
+	witness  *witness
+	restored atomic.Int64
 	indexer  *indexer
 	taking   sync.Map  // session IDs that Take is at work on
 	embedded *embedded // nil with a real Redis
@@ -113,7 +120,7 @@ func Open(ctx context.Context, cfg Config) (*Redis, error) {
 		return nil, fmt.Errorf("a retention of %s keeps nothing: give a duration such as 168h", cfg.Retention)
 	}
 	logClientTo(cfg.Log)
-	r := &Redis{backend: &backend{Config: cfg, node: strings.ToLower(rand.Text()[:12])}}
+	r := &Redis{backend: &backend{Config: cfg, node: strings.ToLower(rand.Text()[:12]), troubles: newTroubles(cfg.Log)}}
 	url := cfg.URL
 	var err error
 	if url == "" {
@@ -126,19 +133,26 @@ func Open(ctx context.Context, cfg Config) (*Redis, error) {
 		r.embedded.close()
 		return nil, err
 	}
+	r.client.AddHook(r.troubles)
 	r.queue = newQueue(r.backend)
+	r.witness = &witness{backend: r.backend, queue: r.queue}
 	r.tail = newTail(r.backend)
 	r.lease = newLease(r.backend, r.queue)
 	r.indexer = &indexer{backend: r.backend, wake: make(chan struct{}, 1)}
 
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r.closed, r.stop = life.Done(), stop
-	r.workers.Go(func() { (&writer{backend: r.backend, queue: r.queue}).run(life) })
+	r.workers.Go(func() {
+		(&writer{backend: r.backend, queue: r.queue, witness: r.witness, restored: &r.restored}).run(life)
+	})
 	r.workers.Go(func() { (&sweeper{backend: r.backend, holds: r.queue.holds}).run(life) })
 	r.workers.Go(func() { r.tail.run(life) })
 	r.workers.Go(func() { r.indexer.run(life) })
 	r.workers.Go(func() { r.lease.run(life) })
 	r.workers.Go(func() { r.lease.watchPauses(life) })
+	if r.embedded == nil {
+		r.workers.Go(func() { (&examiner{backend: r.backend, evicted: map[string]int64{}}).run(life) })
+	}
 	return r, nil
 }
 
@@ -182,6 +196,9 @@ func (r *Redis) Ping(ctx context.Context) error {
 
 // Lag is the age of the oldest write that has not reached Redis.
 func (r *Redis) Lag() time.Duration { return r.queue.lag() }
+
+// Restored counts the events that were written again, since Redis had lost them.
+func (r *Redis) Restored() int64 { return r.restored.Load() }
 
 // Node is the name under which this store holds calls. Each Open makes a new one.
 func (r *Redis) Node() string { return r.node }

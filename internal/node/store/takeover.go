@@ -152,7 +152,7 @@ func (o *Orphan) journal(q *queue) *journal {
 		userdata: map[string]write{}, state: o.State,
 		progress: progress{
 			written: written, sharedSeq: o.number("shared"), renewed: now,
-			lastEvent: write{kind: kindEvent, seq: o.number("seq"), summary: summary},
+			seq: o.number("seq"), summary: summary,
 		},
 	}
 	if fields := o.meta["fields"]; fields != "" {
@@ -162,11 +162,13 @@ func (o *Orphan) journal(q *queue) *journal {
 		j.userdata[key] = write{number: written, kind: kindSet, name: key, value: []byte(value)}
 	}
 	for _, event := range o.Events {
+		envelope, _ := json.Marshal(event) // it was decoded from JSON
+		w := write{queued: now, kind: kindEvent, name: event.Type, value: envelope, seq: event.Seq, summary: summary}
 		if event.Seq > j.progress.sharedSeq { // the node may have died before it copied these
-			envelope, _ := json.Marshal(event) // it was decoded from JSON
-			w := write{queued: now, kind: kindEvent, name: event.Type, value: envelope, seq: event.Seq}
 			j.unshared = append(j.unshared, w)
 			j.account(w.size())
+		} else {
+			j.history.keep([]write{w}, 1, q.tuning.history)
 		}
 	}
 	return j

@@ -5,8 +5,12 @@ package store
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -63,12 +67,8 @@ func TestSentinelPasswordIsTheMasters(t *testing.T) {
 
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
-	master := redistest.Start(t, "--repl-diskless-sync-delay", "0")
-	host, port, _ := net.SplitHostPort(master.Addr)
-	replica := redistest.Start(t, "--replicaof", host, port).Client()
-	eventually(t, "the replica is in step", func() bool {
-		return strings.Contains(replica.Info(t.Context(), "replication").Val(), "master_link_status:up")
-	})
+	master := redistest.Start(t, syncAtOnce...)
+	replica := startReplica(t, master).Client()
 	r := open(t, Config{URL: watch(t, master)})
 	other := peer(t, r)
 	ends := follow(t, other, Filter{Types: []string{typeEnded}})
@@ -94,4 +94,68 @@ func TestSentinelFailover(t *testing.T) {
 	for _, c := range calls {
 		wantWhole(t, other, c)
 	}
+}
+
+// A call's keys can be on a shard that fails over alone.
+func TestAShardThatGoesBackIsMended(t *testing.T) {
+	t.Parallel()
+	ctx, r := t.Context(), open(t, Config{URL: startCluster(t)})
+	c := startCall(r, "a")
+	flush(t, r)
+	meta, events := r.client.Dump(ctx, metaKey("a")).Val(), r.client.Dump(ctx, eventsKey("a")).Val()
+	c.say(2)
+	c.end()
+	flush(t, r)
+	tx := r.client.TxPipeline()
+	tx.RestoreReplace(ctx, metaKey("a"), 0, meta)
+	tx.RestoreReplace(ctx, eventsKey("a"), 0, events)
+	check(t, exec(ctx, tx))
+	wantEverywhere(t, r, c)
+}
+
+// Each of 50 lines places one call after another, so that some end in every failover.
+func TestThreeSentinelFailoversLoseNoEvent(t *testing.T) {
+	t.Parallel()
+	ctx, master := t.Context(), redistest.Start(t, syncAtOnce...)
+	for range 3 {
+		startReplica(t, master)
+	}
+	url := watch(t, master)
+	address, _, _ := strings.Cut(strings.TrimPrefix(url, "redis+sentinel://"), "?")
+	sentinel := redis.NewSentinelClient(&redis.Options{Addr: address})
+	defer func() { _ = sentinel.Close() }()
+	nodes := []*Redis{open(t, Config{URL: url}), open(t, Config{URL: url})}
+
+	var lines sync.WaitGroup
+	var stop atomic.Bool
+	defer stop.Store(true)
+	placed := make([][]*testCall, 50)
+	for i := range placed {
+		lines.Go(func() {
+			for !stop.Load() {
+				c := startCall(nodes[i%2], fmt.Sprint(i, "-", len(placed[i])))
+				for range 10 + i {
+					time.Sleep(100 * time.Millisecond)
+					c.say(1)
+				}
+				c.end()
+				placed[i] = append(placed[i], c)
+			}
+		})
+	}
+	restored := func() int64 { return nodes[0].Restored() + nodes[1].Restored() }
+	for range 3 {
+		before := restored()
+		eventually(t, "Sentinel starts a failover", func() bool { return sentinel.Failover(ctx, "main").Err() == nil })
+		eventually(t, "the nodes have found events to be lost", func() bool { return restored() > before })
+		time.Sleep(2 * time.Second)
+	}
+	stop.Store(true)
+	lines.Wait()
+	calls, events := slices.Concat(placed...), 0
+	wantEverywhere(t, nodes[0], calls...)
+	for _, c := range calls {
+		events += c.seq
+	}
+	t.Logf("%d of %d events in %d calls were written again", restored(), events, len(calls))
 }

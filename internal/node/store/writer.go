@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -54,18 +55,25 @@ func cutRound(batches []*batch) (round, rest []*batch) {
 type writer struct {
 	*backend
 	queue        *queue
-	failing      bool // an outage has been logged, and its end has not
-	sharedBroken bool // likewise for a shared stream of the wrong type
+	witness      *witness
+	restored     *atomic.Int64 // events
+	failing      bool          // an outage has been logged, and its end has not
+	sharedBroken bool          // likewise for a shared stream of the wrong type
 }
 
 func (w *writer) run(ctx context.Context) {
 	retry := time.NewTicker(retryInterval)
 	defer retry.Stop()
+	audit := time.NewTicker(w.tuning.heartbeat)
+	defer audit.Stop()
+	w.witness.audit(ctx)
 	for {
 		select {
 		case <-w.queue.wake:
 			sleep(ctx, linger)
 		case <-retry.C:
+		case <-audit.C:
+			w.witness.audit(ctx)
 		case <-ctx.Done():
 			return
 		}
@@ -95,6 +103,9 @@ func (w *writer) flush(ctx context.Context) {
 			var err error
 			if round, err = stage(ctx, round); err != nil {
 				failed = err
+			}
+			if len(round) == 0 {
+				break
 			}
 		}
 		w.queue.advance()
@@ -135,7 +146,8 @@ func (w *writer) store(ctx context.Context, batches []*batch) (stored []*batch, 
 			scripts[i] = pipe.Eval(ctx, writeScript, []string{metaKey(id), eventsKey(id), userdataKey(id), fenceKey(id)}, w.arguments(b)...)
 		}
 	}
-	err = exec(ctx, pipe)
+	settle, err := w.witness.exchange(ctx, pipe)
+	defer settle()
 	for i, b := range batches {
 		if failure(listings[i]...) != nil {
 			b.retryLater()
@@ -151,30 +163,30 @@ func (w *writer) store(ctx context.Context, batches []*batch) (stored []*batch, 
 
 // arguments is the ARGV of write.lua.
 func (w *writer) arguments(b *batch) []any {
-	last := b.progress.lastEvent
+	last := b.progress.summary
 	writes := make([]any, 0, 4*len(b.writes))
 	for _, wr := range b.writes {
-		writes = append(writes, wr.number, wr.kind, wr.name, wr.value)
 		if wr.kind == kindEvent {
-			last = wr
+			last, wr.number = wr.summary, wr.seq
 		}
+		writes = append(writes, wr.number, wr.kind, wr.name, wr.value)
 	}
 	summary := []byte{}
-	if last.kind == kindEvent {
-		summary, _ = json.Marshal(last.summary) // its time was encoded with the event
+	if last.SessionID != "" {
+		summary, _ = json.Marshal(last) // its time was encoded with the event
 	}
 	ttl := w.Retention
-	if last.name != typeEnded {
+	if last.Status != StatusEnded {
 		ttl += liveGrace
 	}
-	return append([]any{b.upTo(), w.node, ttl.Milliseconds(), b.progress.sharedSeq, b.journal.sensitive, summary, last.seq,
-		b.journal.epoch, fenceTTL.Milliseconds(), b.journal.origin}, writes...)
+	return append([]any{b.upTo(), w.node, ttl.Milliseconds(), b.progress.sharedSeq, b.journal.sensitive, summary, b.progress.seq,
+		b.journal.epoch, fenceTTL.Milliseconds(), b.journal.origin, b.progress.written}, writes...)
 }
 
 // acknowledge acts on write.lua's reply, and reports whether the batch is stored.
 func (w *writer) acknowledge(ctx context.Context, b *batch, script *redis.Cmd) bool {
 	reply, err := script.Int64Slice()
-	if err != nil || len(reply) != 3 {
+	if err != nil || len(reply) != 4 {
 		b.retryLater()
 		return false
 	}
@@ -195,11 +207,26 @@ func (w *writer) acknowledge(ctx context.Context, b *batch, script *redis.Cmd) b
 	if eventsReplaced || userdataReplaced {
 		w.Log.Warn().Str("session_id", j.id).Msg("another program changed the type of one of the call's keys, which has been replaced")
 	}
-	if userdataReplaced {
-		had = 0
+	seq := int(reply[3])
+	lost := had < b.progress.written || seq < b.progress.seq // so the script has refused the batch
+	if lost {
+		w.rewind(j, had, seq)
+	} else {
+		j.stored(b.upTo())
 	}
-	j.stored(b.upTo(), had)
-	return true
+	if userdataReplaced {
+		j.restoreUserdata()
+	}
+	return !lost
+}
+
+func (w *writer) rewind(j *journal, had, seq int) {
+	again, forgotten := j.rewind(had, seq)
+	w.restored.Add(int64(again))
+	if forgotten > 0 {
+		w.Log.Error().Str("session_id", j.id).Int("events", forgotten).Msg("Redis has lost events of this call that its node no longer has")
+	}
+	w.Log.Warn().Str("session_id", j.id).Int("events", again).Msg("Redis has lost writes that it had acknowledged: writing them again")
 }
 
 // share copies stored events to the shared stream. It returns the batches of complete calls.
@@ -211,7 +238,8 @@ func (w *writer) share(ctx context.Context, batches []*batch) (complete []*batch
 			added[i] = append(added[i], w.addShared(ctx, pipe, event.name, event.value))
 		}
 	}
-	err = exec(ctx, pipe)
+	settle, err := w.witness.exchange(ctx, pipe)
+	defer settle()
 	for i, b := range batches {
 		if failure(added[i]...) != nil {
 			b.retryLater()
@@ -224,7 +252,7 @@ func (w *writer) share(ctx context.Context, batches []*batch) (complete []*batch
 			}
 			w.sharedBroken = broken
 		}
-		b.journal.shared(len(added[i]))
+		b.journal.shared(len(added[i]), w.witness.mark)
 		if b.journal.complete() {
 			complete = append(complete, b)
 		}
@@ -245,12 +273,14 @@ func (w *writer) finish(ctx context.Context, batches []*batch) ([]*batch, error)
 	for _, b := range batches {
 		listEnded(ctx, pipe, b.listing, b.journal.terms(), time.Now().Add(w.Retention))
 	}
-	err := exec(ctx, pipe)
+	settle, err := w.witness.exchange(ctx, pipe)
+	defer settle()
 	for _, b := range batches {
 		if err != nil {
 			b.retryLater()
-		} else {
-			w.queue.remove(b.journal)
+		} else if b.journal.complete() { // unless the stage before has cast doubt on it
+			w.witness.retain(b.journal)
+			w.queue.forget(b.journal)
 		}
 	}
 	return nil, err

@@ -272,7 +272,7 @@ func testSentinelFailover(t *testing.T, program string) {
 			t.Error("the replica was not promoted")
 		}
 	})
-	// What the old master took after the promotion is lost, but nothing is repeated or out of order.
+	// What the old master took after the promotion has been written again.
 	stored, written := 0, 0
 	for _, l := range c {
 		p.waitForEvent(l.ID(), "call.ended")
@@ -284,7 +284,9 @@ func testSentinelFailover(t *testing.T, program string) {
 		}
 		stored, written = stored+len(events), written+events[len(events)-1].Seq
 	}
-	t.Logf("the failover lost %d of %d events", written-stored, written)
+	if stored != written {
+		t.Errorf("the failover lost %d of %d events", written-stored, written)
+	}
 }
 
 // Ten callers place one call after another, while each node in turn is replaced.
