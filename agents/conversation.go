@@ -37,8 +37,6 @@ func (l *loader) readSummaries(value setting) *Stage {
 	if reader != nil {
 		l.about(reader)
 		l.warn(l.index.of(reader).at, codeNoEffect, "no model is known to sum up calls for %s, so it gets their last turns; name a chat model in the team's `summaries`", quote(reader.Name))
-	} else if stage != nil {
-		value.warn(codeNoEffect, "no agent has `conversation: {context: summary}`, so no summary is written; add that, or keep `summaries` only for `test --live` and `replay`")
 	}
 	return nil
 }

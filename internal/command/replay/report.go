@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 
 	"github.com/callengine/callengine/internal/text/plural"
 )
@@ -19,6 +20,19 @@ func (r *Report) WriteHTML(w io.Writer) error { return pages.ExecuteTemplate(w, 
 
 // WriteHTML writes a page that needs no other file.
 func (r *PolicyReport) WriteHTML(w io.Writer) error { return pages.ExecuteTemplate(w, "policies", r) }
+
+// Differing lists the calls that go another way, the rerouted ones first.
+func (r *Report) Differing() []Call {
+	var rerouted, others []Call
+	for _, c := range r.Calls {
+		if c.Outcome == Differs && c.Difference.Rerouted {
+			rerouted = append(rerouted, c)
+		} else if c.Difference != nil {
+			others = append(others, c)
+		}
+	}
+	return slices.Concat(rerouted, others)
+}
 
 // Cost is a sentence.
 func (s Spending) Cost() string {

@@ -35,7 +35,7 @@ func (l *loader) readLiveCaller(n *node) func(*run) error {
 		return func(r *run) error { return r.playRecording(sound) }
 	}
 	keys := l.section(n, "a `caller` with a goal", "goal", "facts", "max_turns")
-	if keys["goal"] == nil {
+	if l.needChatModel(n); keys["goal"] == nil {
 		l.fail(n, "`goal` says what the caller wants")
 	}
 	part, turns := acting+"\n\nYour goal: "+l.text(keys["goal"]), defaultCallerTurns

@@ -33,6 +33,13 @@ type Live struct {
 // Team is the test's. Those of one file that name the same team share it.
 func (t *Test) Team() *agents.Team { return t.team.Team }
 
+// needChatModel refuses a step that no model can take, before any run is paid for.
+func (l *loader) needChatModel(step *node) {
+	if l.live && l.test.team != nil && l.test.team.ChatModel() == nil {
+		l.fail(step, "%v", live.ErrNoChat)
+	}
+}
+
 // RunLive plays the test once on real models. If ctx ends, the result means nothing.
 func (t *Test) RunLive(ctx context.Context, how Live) Result {
 	if slices.ContainsFunc(t.turns, func(t *turn) bool { return t.down != nil }) {

@@ -210,6 +210,7 @@ func (l *loader) readChecks(kind string, n *node) []check {
 			}
 		}
 	case "judge":
+		l.needChatModel(n)
 		checks = append(checks, judgedCheck{line: n.Line, question: l.text(n)})
 	case "explain":
 		c := findingCheck{line: n.Line}
