@@ -17,12 +17,16 @@ func (l *loader) readRequest(value setting, where site) *template.Request {
 	if s.get("body").given() {
 		method = "post"
 	}
+	if !where.afterCall {
+		s.refuse("secret_env", "signs requests only in `on_end`; send a key in `headers` here")
+	}
 	return &template.Request{
-		Method:  strings.ToUpper(s.get("method").keyword(method, "get", "post", "put", "patch", "delete", "head", "options")),
-		URL:     l.readURL(s.require("url", "where the request goes"), where),
-		Headers: l.readHeaders(s.get("headers"), where),
-		Body:    l.readValue(s.get("body"), where),
-		Timeout: s.get("timeout").duration(10*time.Second, time.Millisecond, 10*time.Minute),
+		SecretEnv: readSecretVariable(s.get("secret_env")),
+		Method:    strings.ToUpper(s.get("method").keyword(method, "get", "post", "put", "patch", "delete", "head", "options")),
+		URL:       l.readURL(s.require("url", "where the request goes"), where),
+		Headers:   l.readHeaders(s.get("headers"), where),
+		Body:      l.readValue(s.get("body"), where),
+		Timeout:   s.get("timeout").duration(10*time.Second, time.Millisecond, 10*time.Minute),
 	}
 }
 

@@ -24,7 +24,8 @@ type Team struct {
 	Memory    map[string]Memory
 	OnFailure []Operation // empty for the stored apology
 	OnEnd     []Operation // only `http` and `set`
-	Summaries *Stage      // the chat model that sums up finished calls; nil for none
+	Webhooks  []Webhook
+	Summaries *Stage // the chat model that sums up finished calls; nil for none
 	Warnings  []Problem
 
 	numbers map[string]*Agent

@@ -19,6 +19,8 @@ type Request struct {
 	Headers map[string]Text
 	Body    Value // zero for none
 	Timeout time.Duration
+	// SecretEnv names the variable with the secret that its sender signs it with, if any.
+	SecretEnv string
 }
 
 // Refs lists what the request reads.

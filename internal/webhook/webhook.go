@@ -1,4 +1,4 @@
-// Package webhook sends the HTTP requests of a team's operations.
+// Package webhook sends the HTTP requests of a team's operations and webhooks.
 package webhook
 
 import (
@@ -35,6 +35,7 @@ func (e Error) Error() string { return string(e) }
 
 const (
 	errOtherHost = Error("the service redirected to another host, which is not followed")
+	errBodyLost  = Error("the service redirected in a way that drops the signed body: write the URL that it redirects to")
 	errRedirects = Error("the service redirected too many times")
 	errTooLarge  = Error("the service's reply is larger than 256 KiB")
 )
@@ -89,6 +90,8 @@ func stayOnHost(next *http.Request, earlier []*http.Request) error {
 	switch {
 	case !strings.EqualFold(next.URL.Host, last.Host), last.Scheme == "https" && next.URL.Scheme != "https":
 		return errOtherHost
+	case isSigned(next) && next.Method != earlier[0].Method && next.Response.StatusCode != http.StatusSeeOther:
+		return errBodyLost
 	case len(earlier) > maxRedirects:
 		return errRedirects
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"time"
 
@@ -69,18 +70,15 @@ func (a *attempt) request(ctx context.Context, index int, scope *template.Scope)
 		if request.Header.Get("Idempotency-Key") == "" {
 			request.Header.Set("Idempotency-Key", fmt.Sprintf("%s-%d", a.record.SessionID, index+1))
 		}
+		err = a.sign(request, operation.HTTP.SecretEnv, fmt.Sprintf("end_%s_%d", url.QueryEscape(a.record.SessionID), index+1))
+	}
+	if err == nil {
 		response, err = webhook.Do(ctx, a.HTTPClient, request, operation.HTTP.Timeout)
 	}
 	answer = reply{Status: response.Status, Body: encode(response.Body)}
-	if err == nil && response.Status/100 == 2 {
-		return answer, true
-	}
-	if ctx.Err() != nil {
-		return answer, false
-	}
-	retry := err != nil || mayPass(response.Status)
-	if err == nil {
-		err = fmt.Errorf("the service answered with the status %d", response.Status)
+	retry, err := failureOf(response, err)
+	if err == nil || ctx.Err() != nil {
+		return answer, err == nil
 	}
 	log := a.log.With().Err(err).Int("line", operation.Line).Int("attempts", a.state.Attempts).Logger()
 	switch {

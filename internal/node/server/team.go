@@ -3,6 +3,7 @@ package server
 import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/node/aftercall"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -13,6 +14,11 @@ func (s *Server) SetTeam(teams ...*agents.Team) error {
 
 // connect gives use each team with its models.
 func (s *Server) connect(teams []*agents.Team, use func([]call.Staff) error) error {
+	for _, team := range teams {
+		if err := aftercall.CheckSecrets(team, s.config.Getenv); err != nil {
+			return err
+		}
+	}
 	err := s.providers.ConnectAll(teams, func(models []map[string]llm.Model) error {
 		staff := make([]call.Staff, len(teams))
 		for i, team := range teams {
@@ -24,6 +30,9 @@ func (s *Server) connect(teams []*agents.Team, use func([]call.Staff) error) err
 		return err
 	}
 	for _, team := range teams {
+		if len(team.Webhooks) > 0 {
+			s.calls.QueueDeliveries()
+		}
 		s.config.warnOfIdleTools(team)
 		if len(teams) > 1 {
 			s.config.Log.Info().Str("file", team.File).Str("team", team.Name).Str("team_version", team.Version).Int("weight", team.Weight).Msg("serving a team")

@@ -13,9 +13,14 @@ import (
 // it leaves the holders, so a node that dies in between leaves it to the sweeper.
 const afterKey = "callengine:{index}:after"
 
-// Job is the right to do an ended call's remaining work, for a while.
+// deliveriesKey is a queue of the same kind, of the calls whose events are still
+// to be sent to webhooks. A call enters it as it is listed as active.
+const deliveriesKey = "callengine:{index}:deliveries"
+
+// Job is the right to do a call's remaining work of one kind, for a while.
 type Job struct {
 	SessionID string
+	queue     string // its key
 	listing   string
 	until     int64 // its score; whoever takes the job next gives it a higher one
 }
@@ -43,16 +48,37 @@ return now + ARGV[3]`)
 // TakeJobs takes up to count jobs that are due, new ones first. Nobody else gets
 // them until the lease is over.
 func (r *Redis) TakeJobs(ctx context.Context, count int, lease time.Duration) ([]Job, error) {
-	reply, err := takeJobs.Run(ctx, r.client, []string{afterKey}, lease.Milliseconds(), count).Slice()
+	return r.take(ctx, afterKey, count, lease)
+}
+
+// QueueDeliveries says that a team has webhooks. Until then the node neither queues nor takes such jobs.
+func (r *Redis) QueueDeliveries() { r.queue.delivers.Store(true) }
+
+// TakeDeliveries is TakeJobs for the calls, live or ended, whose events go to webhooks.
+func (r *Redis) TakeDeliveries(ctx context.Context, count int, lease time.Duration) ([]Job, error) {
+	if !r.queue.delivers.Load() {
+		return nil, nil
+	}
+	return r.take(ctx, deliveriesKey, count, lease)
+}
+
+// ListedActive reports whether a job's call is in the index as a live one.
+func (r *Redis) ListedActive(ctx context.Context, job Job) (bool, error) {
+	score := r.client.ZScore(ctx, activeKey, job.listing)
+	return score.Err() == nil, failure(score)
+}
+
+func (r *Redis) take(ctx context.Context, queue string, count int, lease time.Duration) ([]Job, error) {
+	reply, err := takeJobs.Run(ctx, r.client, []string{queue}, lease.Milliseconds(), count).Slice()
 	if err != nil {
-		return nil, fmt.Errorf("take after-call work from Redis: %w", err)
+		return nil, fmt.Errorf("take jobs from Redis: %w", err)
 	}
 	until, _ := reply[0].(int64)
 	taken, _ := reply[1].([]any)
 	jobs := make([]Job, len(taken))
 	for i, member := range taken {
 		name, _ := member.(string)
-		jobs[i] = Job{SessionID: listing(name).sessionID(), listing: name, until: until}
+		jobs[i] = Job{SessionID: listing(name).sessionID(), queue: queue, listing: name, until: until}
 	}
 	return jobs, nil
 }
@@ -60,7 +86,7 @@ func (r *Redis) TakeJobs(ctx context.Context, count int, lease time.Duration) ([
 // Postpone keeps a job from everyone for delay: to renew its lease, or to leave
 // it for later. It reports false if the job has been taken over, or erased.
 func (r *Redis) Postpone(ctx context.Context, job *Job, delay time.Duration) (held bool, err error) {
-	until, err := postponeJob.Run(ctx, r.client, []string{afterKey}, job.listing, job.until, delay.Milliseconds()).Int64()
+	until, err := postponeJob.Run(ctx, r.client, []string{job.queue}, job.listing, job.until, delay.Milliseconds()).Int64()
 	if err != nil || until == 0 {
 		return false, err
 	}
@@ -70,7 +96,7 @@ func (r *Redis) Postpone(ctx context.Context, job *Job, delay time.Duration) (he
 
 // FinishJob takes a job out of the queue.
 func (r *Redis) FinishJob(ctx context.Context, job Job) error {
-	return r.client.ZRem(ctx, afterKey, job.listing).Err()
+	return r.client.ZRem(ctx, job.queue, job.listing).Err()
 }
 
 // Flush waits until Redis has all that this store's journals were given.

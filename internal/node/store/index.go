@@ -81,6 +81,7 @@ func unlist(ctx context.Context, pipe redis.Pipeliner, listings ...string) {
 	pipe.ZRem(ctx, activeKey, listings)
 	pipe.Eval(ctx, unfileScript, endedKeys, listings)
 	pipe.ZRem(ctx, afterKey, listings)
+	pipe.ZRem(ctx, deliveriesKey, listings)
 	pipe.ZRem(ctx, expiryKey, listings)
 	pipe.HDel(ctx, holdersKey, listings...)
 }

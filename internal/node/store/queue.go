@@ -20,6 +20,8 @@ type queue struct {
 	*backend
 	bytes atomic.Int64 // waiting in all journals
 	wake  chan struct{}
+	// delivers says that new calls join the queue for webhooks.
+	delivers atomic.Bool
 
 	mu       sync.Mutex
 	journals map[string]*journal

@@ -139,6 +139,9 @@ func (w *writer) store(ctx context.Context, batches []*batch) (stored []*batch, 
 	for i, b := range batches {
 		if !b.progress.listed && b.listing != "" {
 			listings[i] = listActive(ctx, pipe, b.listing, w.node)
+			if w.queue.delivers.Load() {
+				listings[i] = append(listings[i], pipe.ZAddNX(ctx, deliveriesKey, redis.Z{Member: string(b.listing)}))
+			}
 		}
 		// Sending an ended call's script again could bring it back after its erasure.
 		if b.progress.endedAt.IsZero() || len(b.writes) > 0 {
