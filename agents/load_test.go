@@ -68,7 +68,7 @@ func TestFullTeam(t *testing.T) {
 	same(t, "warnings", len(team.Warnings), 0)
 	same(t, "unknown agent", team.Agent("nobody") == nil, true)
 	same(t, "limits", team.Limits, Limits{10, 3 * time.Second, 150 * time.Millisecond, time.Second, 20 * time.Second})
-	same(t, "model", *desk.Model, Model{"main", "openai", "gpt-realtime-2.1", "", "OPENAI_API_KEY", "gpt-transcribe", Access{}, nil, claims.Model})
+	same(t, "model", *desk.Model, Model{"main", "openai", "gpt-realtime-2.1", "", "OPENAI_API_KEY", "gpt-transcribe", Access{}, nil, claims.Model, nil})
 	same(t, "one voice", desk.Voices, map[string]string{"main": "marin", "spare": "marin"})
 	same(t, "voices", billing.Voices, map[string]string{"main": "cedar", "spare": "ash"})
 	same(t, "userdata", team.Userdata, map[string]Declaration{"account_id": {ReadOnly: true}, "card": {Sensitive: true}})

@@ -38,6 +38,7 @@ func (l *loader) readModels(value setting) {
 		s.get("fallback")                                   // read below, once all models are known
 		if m.Provider = readProvider(s); m.Provider != "" { // else nobody knows which keys belong
 			providers[m.Provider](l, m, s)
+			m.Prices = readPrices(s.get("prices"))
 			s.close()
 		}
 		l.models.add(e.key, "model", m)

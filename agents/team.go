@@ -44,6 +44,7 @@ type Model struct {
 	Access
 	Cascade  *Cascade // nil for other providers
 	Fallback *Model   // chains never loop
+	Prices   *Prices  // nil if the file gives none
 }
 
 // Limits bound the handoffs of a call, and its waits.

@@ -124,6 +124,7 @@ func (c *Call) finish() {
 func (c *Call) reportEnd() {
 	duration := cmp.Or(c.life.endedAt, c.loop.Now).Sub(c.life.startedAt)
 	c.report.Emit(event.CallEnded{
-		Reason: c.life.reason, By: c.life.endedBy, DurationMS: duration.Milliseconds(), Usage: c.seats.Usage, PacketsLost: c.line.PacketsLost, JitterMS: c.line.JitterMS,
+		Reason: c.life.reason, By: c.life.endedBy, DurationMS: duration.Milliseconds(), Usage: c.seats.Bill.Usage, Cost: c.seats.Bill.Cost,
+		PacketsLost: c.line.PacketsLost, JitterMS: c.line.JitterMS,
 	})
 }

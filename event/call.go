@@ -23,8 +23,10 @@ type CallStarted struct {
 type CallEnded struct {
 	Reason     string               `json:"reason" show:"plain"`
 	DurationMS int64                `json:"duration_ms"`
-	Usage      map[string]llm.Usage `json:"usage" show:"plain"`        // by agent
-	By         string               `json:"by,omitempty" show:"plain"` // the API key that hung it up
+	Usage      map[string]llm.Usage `json:"usage" show:"plain"` // by agent
+	// Cost is by agent too, for those whose models have prices.
+	Cost map[string]float64 `json:"cost,omitempty" show:"plain"`
+	By   string             `json:"by,omitempty" show:"plain"` // the API key that hung it up
 	// These are nil for a line that does not measure them.
 	PacketsLost *int     `json:"packets_lost"`
 	JitterMS    *float64 `json:"jitter_ms"`

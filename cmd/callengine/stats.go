@@ -47,7 +47,7 @@ func (c statsCommand) Run() error {
 			weights[team.Version] = team.Weight
 		}
 	}
-	_, err = os.Stdout.WriteString(statsTable(stats, weights))
+	_, err = os.Stdout.WriteString(statsTable(stats, weights) + costTable(stats))
 	return err
 }
 
@@ -87,6 +87,21 @@ func statsTable(stats store.Stats, weights map[string]int) string {
 			share(row.BlankSummaries), silenceText(row.SilenceMedianMS), silenceText(row.SilenceP95MS), share(row.HangUps), share(row.Returns),
 			safe(cmp.Or(strings.Join(failures, ", "), "0")))
 	}
+	_ = table.Flush()
+	return text.String()
+}
+
+func costTable(stats store.Stats) string {
+	if stats.Cost == nil {
+		return ""
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "\nTEAM\tAGENT\tCALLS\tCOST\tEACH")
+	for _, row := range stats.Agents {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%.4f\t%.4f\n", safe(strings.TrimSpace(row.Team+" "+row.TeamVersion)), safe(row.Agent), row.Calls, row.Cost, row.Cost/float64(row.Calls))
+	}
+	_, _ = fmt.Fprintf(table, "all\t\t\t%.4f\n", *stats.Cost)
 	_ = table.Flush()
 	return text.String()
 }

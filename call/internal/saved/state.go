@@ -31,6 +31,7 @@ type State struct {
 	Autos    map[string][]string  `json:"autos,omitempty"` // by agent: the auto edges that have fired
 	Memory   map[string]any       `json:"memory,omitempty"`
 	Usage    map[string]llm.Usage `json:"usage,omitempty"`
+	Cost     map[string]float64   `json:"cost,omitempty"`
 
 	// A call that has secrets is stored twice: without them, and whole in Sealed.
 	Sealed  []byte   `json:"sealed,omitempty"`
@@ -100,7 +101,7 @@ func (k *Keeper) state() State {
 	s := State{
 		Version: version, Position: k.Transcript.NextPosition(), Handoffs: k.Route.Handoffs,
 		Owed:  seat.Visit.Debt.Owed() || seat.Replies.Due() || seat.Visit.Running > 0,
-		Autos: map[string][]string{}, Memory: k.Values.Memory, Usage: k.Seats.Usage, SecretsLost: k.Report.Secrets.AnyNumber(),
+		Autos: map[string][]string{}, Memory: k.Values.Memory, Usage: k.Seats.Bill.Usage, Cost: k.Seats.Bill.Cost, SecretsLost: k.Report.Secrets.AnyNumber(),
 	}
 	var saved []*visit.Visit
 	var add func(v *visit.Visit) int

@@ -63,13 +63,7 @@ func (ss *Seats) countUsage(s *Seat, e llm.Event) {
 	default:
 		return
 	}
-	u := ss.Usage[s.Visit.Agent.Name]
-	u.InputTokens += more.InputTokens
-	u.OutputTokens += more.OutputTokens
-	u.CachedTokens += more.CachedTokens
-	u.InputAudioTokens += more.InputAudioTokens
-	u.OutputAudioTokens += more.OutputAudioTokens
-	ss.Usage[s.Visit.Agent.Name] = u
+	ss.Bill.add(s.Visit.Agent.Name, s.Model.Prices, more)
 }
 
 func (ss *Seats) onEventWhileRetired(s *Seat, e llm.Event) {

@@ -31,11 +31,11 @@ type Models struct {
 // Seats are a call's sessions: the one that has the line, the one that is to
 // have it next, and those that have left but may still report something.
 type Seats struct {
-	Active *Seat                // never nil, though its session may be gone
-	Next   *Seat                // nil unless a switch has opened one
-	Usage  map[string]llm.Usage // by agent
-	Typed  []TypedTurn          // the caller's typed and keyed turns that wait for a session
+	Active *Seat       // never nil, though its session may be gone
+	Next   *Seat       // nil unless a switch has opened one
+	Typed  []TypedTurn // the caller's typed and keyed turns that wait for a session
 
+	Bill     Bill
 	Patience Patience
 
 	// These count changes, so that other pieces can tell that there has been one.
@@ -64,8 +64,9 @@ type Seats struct {
 // New makes those of a call that has no seat yet.
 func New(l *loop.Loop, team *agents.Team, models Models, on *line.Line, t *record.Transcript, r *report.Reporter, route *visit.Route) *Seats {
 	return &Seats{
-		Usage: map[string]llm.Usage{}, Patience: Patience{loop: l, shared: models.Shared, most: team.Limits.ModelWait},
-		loop: l, team: team, models: models, line: on, transcript: t, report: r, route: route,
+		Bill:     Bill{Usage: map[string]llm.Usage{}, Cost: map[string]float64{}},
+		Patience: Patience{loop: l, shared: models.Shared, most: team.Limits.ModelWait},
+		loop:     l, team: team, models: models, line: on, transcript: t, report: r, route: route,
 	}
 }
 

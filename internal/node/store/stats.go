@@ -27,6 +27,8 @@ type Stats struct {
 	Calls    int        `json:"calls"`
 	Edges    []StatsRow `json:"edges" nullable:"false" doc:"The busiest first, within each team and version."`
 	Versions []StatsRow `json:"versions,omitempty" nullable:"false" doc:"By team_version only: all edges of each version together."`
+	Cost     *float64   `json:"cost,omitempty" doc:"Of all the rows of agents together."`
+	Agents   []CostRow  `json:"agents,omitempty" nullable:"false" doc:"Those whose models have prices, the dearest first within each team and version."`
 }
 
 // StatsRow is about one edge, or one version of a team.
@@ -52,6 +54,7 @@ type StatsRow struct {
 func (r *Redis) Stats(ctx context.Context, since time.Time, byVersion bool) (Stats, error) {
 	r.queue.settle(ctx)
 	stats, edges, versions := Stats{Since: since}, statsRows{}, statsRows{}
+	costs := costRows{}
 	err := r.eachTally(ctx, since, func(t *tally) {
 		stats.Calls++
 		key := statsKey{team: cmp.Or(t.Team, agents.DefaultName)}
@@ -61,6 +64,7 @@ func (r *Redis) Stats(ctx context.Context, since time.Time, byVersion bool) (Sta
 			row.Calls++
 			row.add(t.Attempts...)
 		}
+		costs.add(key, t.Cost)
 		for _, a := range t.Attempts {
 			key.from, key.to = a.From, a.To
 			edges.at(key).add(a)
@@ -70,6 +74,7 @@ func (r *Redis) Stats(ctx context.Context, since time.Time, byVersion bool) (Sta
 		return Stats{}, fmt.Errorf("count the calls in Redis: %w", err)
 	}
 	stats.Edges, stats.Versions = edges.finish(), versions.finish()
+	stats.Agents, stats.Cost = costs.finish()
 	return stats, nil
 }
 

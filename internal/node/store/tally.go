@@ -21,9 +21,10 @@ var typeFailed = event.AgentHandoffFailed{}.EventType()
 // tally is what the statistics need of one call. That of an ended call is a field
 // of its meta hash, so it expires and is erased with the call.
 type tally struct {
-	Team     string    `json:"team,omitempty"`
-	Version  string    `json:"version,omitempty"`
-	Attempts []attempt `json:"attempts,omitempty"`
+	Team     string             `json:"team,omitempty"`
+	Version  string             `json:"version,omitempty"`
+	Attempts []attempt          `json:"attempts,omitempty"`
+	Cost     map[string]float64 `json:"cost,omitempty"` // by agent
 
 	started, ended bool
 	turns          []int // the positions of the caller's messages
@@ -61,8 +62,9 @@ func (t *tally) apply(e call.Event) {
 		p := payloadOf[event.AgentHandoffFailed](e)
 		t.Attempts = append(t.Attempts, attempt{From: p.FromAgentName, To: p.ToName, Failure: cmp.Or(p.Reason, "unknown")})
 	case typeEnded:
-		t.ended = true
-		if payloadOf[event.CallEnded](e).Reason == "caller_hangup" {
+		p := payloadOf[event.CallEnded](e)
+		t.ended, t.Cost = true, p.Cost
+		if p.Reason == "caller_hangup" {
 			for i, a := range t.Attempts {
 				t.Attempts[i].HungUp = a.Failure == "" && e.Time.Sub(a.at) <= hangUpWindow
 			}

@@ -6,7 +6,7 @@ import { count, milliseconds } from "./format.js";
 import { Graph } from "./graph.js";
 import { Problem } from "./parts.js";
 
-/** @import { Agent, Edge, Stats, StatsRow, Team } from "./types.js" */
+/** @import { Agent, CostRow, Edge, Stats, StatsRow, Team } from "./types.js" */
 
 const periods = [["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
 /** Outlives the view. An empty version is all of them together. */
@@ -34,7 +34,7 @@ export function statsView(signal) {
   }
 
   /** @param {Awaited<ReturnType<typeof read>>} figures */
-  function show({ team, names, versions, edges }) {
+  function show({ team, names, versions, edges, costs }) {
     const focused = document.activeElement?.ariaLabel;
     const stored = versions.flatMap((row) => (row.team_version ? [[row.team_version, row.team_version]] : []));
     fill(header, html("h1", {}, "Stats"),
@@ -45,7 +45,8 @@ export function statsView(signal) {
     fill(body,
       html("div", { class: "panel" }, trafficGraph(team, edges)),
       edges.length ? table("Edge", edges, (row) => `${row.from} → ${row.to}`) : html("p", { class: "muted" }, "No handoffs in this period."),
-      versions.length > 0 && table("Version", versions, (row) => `${row.team_version ?? "unknown"} · ${count(row.calls ?? 0, "call")}`));
+      versions.length > 0 && table("Version", versions, (row) => `${row.team_version ?? "unknown"} · ${count(row.calls ?? 0, "call")}`),
+      costs.length > 0 && costTable(costs));
   }
 
   change({});
@@ -58,18 +59,19 @@ async function read(signal) {
   const [first, byVersion] = await Promise.all([get("v1/team", signal), get(`v1/stats?since=${query.since}&by=team_version`, signal)]);
   const names = [...new Set([...first.teams.map(({ name }) => name), ...(byVersion.versions ?? []).map((row) => row.team)])];
   if (!names.includes(query.team)) query.team = first.name;
-  const ofTeam = (/** @type {StatsRow} */ row) => row.team === query.team;
+  const ofTeam = (/** @type {{team: string}} */ row) => row.team === query.team;
   const versions = (byVersion.versions ?? []).filter(ofTeam);
   if (versions.length < 2 || !versions.some((row) => row.team_version === query.version)) query.version = "";
 
   // Percentiles cannot be added up, so several versions together are counted anew.
   /** @type {Stats} */
   const stats = versions.length > 1 && !query.version ? await get(`v1/stats?since=${query.since}`, signal) : byVersion;
-  const edges = stats.edges.filter((row) => ofTeam(row) && (!query.version || row.team_version === query.version));
+  const chosen = (/** @type {StatsRow | CostRow} */ row) => ofTeam(row) && (!query.version || row.team_version === query.version);
+  const edges = stats.edges.filter(chosen);
   const served = first.teams.find(({ team_version: version }) => version === query.version) ?? first.teams.find(({ name }) => name === query.team);
   /** @type {Team} */
   const team = served ? await get(`v1/team?team_version=${served.team_version}`, signal) : { ...first, agents: [] };
-  return { team, names, versions, edges };
+  return { team, names, versions, edges, costs: (stats.agents ?? []).filter(chosen) };
 }
 
 /**
@@ -123,4 +125,12 @@ function table(heading, rows, nameOf) {
         ...[row.blank_summaries, row.hangups_within_10s, row.returns_within_2_turns].map(share)];
       return html("tr", {}, ...cells.map((text) => html("td", {}, text)), html("td", { class: failures ? "failing" : "muted" }, failures || "none"));
     }))));
+}
+
+/** @param {CostRow[]} rows */
+function costTable(rows) {
+  return html("div", { class: "panel figures", tabindex: 0, role: "region", "aria-label": "Cost by agent" }, html("table", {},
+    html("thead", {}, html("tr", {}, ...["Agent", "Calls", "Cost", "For each call"].map((text) => html("th", { scope: "col" }, text)))),
+    html("tbody", {}, ...rows.map(({ agent, calls, cost }) =>
+      html("tr", {}, ...[agent, calls.toLocaleString(), cost.toFixed(4), (cost / calls).toFixed(4)].map((text) => html("td", {}, text)))))));
 }

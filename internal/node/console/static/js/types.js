@@ -57,7 +57,8 @@
  * @property {number} returns_within_2_turns
  */
 
-/** @typedef {{calls: number, edges: StatsRow[], versions?: StatsRow[]}} Stats */
+/** @typedef {{team: string, team_version?: string, agent: string, calls: number, cost: number}} CostRow */
+/** @typedef {{calls: number, edges: StatsRow[], versions?: StatsRow[], agents?: CostRow[]}} Stats */
 
 /**
  * @typedef {object} Team
