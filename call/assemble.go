@@ -28,7 +28,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	options := &e.options
 	c := &Call{
 		id: origin.ID, engine: e, from: origin.From, signals: leg.Signals(),
-		team: s.team, loop: loop.New(), keypad: &line.Keypad{}, route: visit.NewRoute(),
+		team: s.team, loop: loop.New(), route: visit.NewRoute(),
 	}
 	if s.team.HasRules() {
 		c.course = &course{Journal: journal, team: s.team}
@@ -36,10 +36,11 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	}
 	c.life = lifetime{startedAt: c.loop.Now, activeAt: c.loop.Now}
 	c.line = line.New(leg, c.loop.Now)
+	c.keypad = &line.Keypad{Absent: c.line.TextOnly}
 	c.transcript = record.New(c.line.Format)
 
 	reporting := report.Config{SessionID: c.id, Journal: reportedTo{journal}, Log: options.Log, Sensitive: s.sensitive, HideValues: options.HideValues, Seq: seq}
-	if options.Recorder != nil {
+	if options.Recorder != nil && !c.line.TextOnly {
 		reporting.Recording = options.Recorder.Record(c.id, c.line.Format)
 	}
 	c.report = report.New(c.loop, c.transcript, reporting)
@@ -48,7 +49,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To}
 	c.values = values.New(c.loop, c.team, system, journal, c.report)
 	c.values.ClockShift = options.ClockShift
-	models, voice := e.listeners(s)
+	models, voice := e.listeners(s, c.line.TextOnly)
 	c.seats = session.New(c.loop, c.team, models, c.line, c.transcript, c.report, c.route)
 	c.runner = ops.NewRunner(options.forOperations(origin), c.loop, c.values, c.seats, c.keypad, c.report)
 	c.turns = &session.Turns{Hearing: floor.NewHearing(c.line.Format, voice), Seats: c.seats, Keypad: c.keypad}
@@ -60,7 +61,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	parts := &switcher.Parts{
 		SessionID: c.id, Team: c.team, Loop: c.loop, Line: c.line, Keypad: c.keypad, Transcript: c.transcript,
 		Report: c.report, Values: c.values, Route: c.route, Seats: c.seats, Turns: c.turns, Runner: c.runner,
-		Voice: &clips.Voice{Cache: e.clips, Models: s.models, Seats: c.seats, Format: c.line.Format},
+		Voice: &clips.Voice{Cache: e.clips, Models: s.models, Seats: c.seats, Format: c.line.Format, TextOnly: c.line.TextOnly},
 	}
 	c.switcher = &switcher.Switcher{Parts: parts}
 	c.arbiter = switcher.NewArbiter(c.switcher)
@@ -92,11 +93,11 @@ func (o *Options) forOperations(origin Request) ops.Config {
 }
 
 // listeners says who finds the turns on a call that starts now, and with what voice model, if any.
-func (e *Engine) listeners(s staff) (session.Models, *silero.Model) {
+func (e *Engine) listeners(s staff, textOnly bool) (session.Models, *silero.Model) {
 	detector, voice := s.team.Detector, e.voice.Model()
 	scripted := s.team.Entry.Model.Provider == "scripted" // whose callers may be tones
 	withoutModel := detector == agents.DetectVoice && voice == nil && !scripted
-	if detector != agents.DetectVoice || scripted {
+	if detector != agents.DetectVoice || scripted || textOnly {
 		voice = nil
 	}
 	follow := func(model *agents.Model) bool {

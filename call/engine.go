@@ -23,6 +23,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/clips"
+	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/internal/model/a2a"
@@ -185,6 +186,9 @@ func (e *Engine) Start(leg Leg, request Request) (*Call, error) {
 	s, entry, err := e.roster.Load().assign(request)
 	if err != nil {
 		return nil, err
+	}
+	if entry.Private && line.TextOnly(leg) {
+		return nil, fmt.Errorf("%w: %s is private, and so cannot take a text call, whose words are all events", ErrInvalid, entry.Name)
 	}
 	c, err := e.enrol(func() (*Call, error) {
 		if err := e.admit(request.ID); err != nil {

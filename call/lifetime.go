@@ -29,6 +29,8 @@ const (
 	connectTimeout = 15 * time.Second
 	// shutdownGrace is how long a tool's request may hold up a shutdown.
 	shutdownGrace = 5 * time.Second
+	// textPatience is how many times the idle timeout a caller who types is given.
+	textPatience = 5
 )
 
 // lifetime is how a call stands as a whole.
@@ -61,13 +63,17 @@ func (c *Call) checkLimits() {
 	if c.report.Arriving() {
 		c.watch.Prompted()
 	}
-	left, idleLeft := options.MaxDuration-now.Sub(life.startedAt), options.IdleTimeout-now.Sub(life.activeAt)
+	idleTimeout := options.IdleTimeout
+	if c.line.TextOnly {
+		idleTimeout *= textPatience
+	}
+	left, idleLeft := options.MaxDuration-now.Sub(life.startedAt), idleTimeout-now.Sub(life.activeAt)
 	switch {
 	case !c.line.Connected && !c.line.Ringing() && now.Sub(c.line.AttachedAt) >= connectTimeout:
 		c.end(endConnectionLost)
 	case c.watch.EndIn(left, options.MaxDuration) || left <= 0:
 		c.end(endMaxDuration)
-	case c.line.Connected && c.watch.EndIn(idleLeft, options.IdleTimeout):
+	case c.line.Connected && c.watch.EndIn(idleLeft, idleTimeout):
 		c.end(endIdle)
 	}
 }

@@ -79,6 +79,9 @@ type Setup struct {
 	Retry bool
 	// EngineTurns tells a [Follower] that the engine finds the caller's turns.
 	EngineTurns bool
+	// TextOnly says that the caller reads. Listen is never called, and only the
+	// [Words] of a reply count, so a provider that can should make no [Audio].
+	TextOnly bool
 	// Remote is set for an agent that another service speaks for. The model then
 	// only lends it ears and a voice.
 	Remote *Remote

@@ -13,6 +13,9 @@ import (
 // partsAhead is how far writing may run ahead of speaking before it waits.
 const partsAhead = 64
 
+// unspokenLength is that of a sentence in a text call. One with none would count as unheard.
+const unspokenLength = time.Nanosecond
+
 // reply is one being made. Its parts are reported in the order written, so that
 // the engine knows of a farewell before the handoff that follows it.
 type reply struct {
@@ -81,10 +84,15 @@ func (r *reply) run(cue string) llm.ReplyDone {
 		r.count(usage)
 	}()
 	for p := range parts {
-		if p.sentence == "" {
+		switch {
+		case p.sentence == "":
 			r.session.locked(r.ctx, func() { r.reportCall(d, p) })
-		} else if err := r.speak(p.sentence); err != nil {
-			return llm.ReplyDone{Err: err}
+		case r.setup.TextOnly:
+			r.session.locked(r.ctx, func() { r.reportWords(sentence{text: p.sentence, length: unspokenLength, whole: true}) })
+		default:
+			if err := r.speak(p.sentence); err != nil {
+				return llm.ReplyDone{Err: err}
+			}
 		}
 	}
 	r.session.locked(r.ctx, func() {
@@ -146,6 +154,17 @@ func (r *reply) reportCall(d *draft, p part) {
 	s.post(llm.ToolCalled{CallID: call.id, Arguments: call.arguments})
 }
 
+// reportWords adds a sentence to the reply, and returns its place there.
+func (r *reply) reportWords(next sentence) *sentence {
+	e, words := r.entry, next.text
+	if len(e.sentences) > 0 {
+		words = " " + words
+	}
+	r.session.post(llm.Words{ItemID: e.id, Text: words})
+	e.sentences = append(e.sentences, next)
+	return &e.sentences[len(e.sentences)-1]
+}
+
 // speak reports a sentence's words only with its first sound, so that none are
 // recorded that were never spoken.
 func (r *reply) speak(text string) error {
@@ -154,13 +173,7 @@ func (r *reply) speak(text string) error {
 	usage, err := s.model.voice.say(r.ctx, utterance{text, r.setup.Voice, r.setup.Format}, func(sound []byte) {
 		s.locked(r.ctx, func() {
 			if spoken == nil {
-				words := text
-				if len(e.sentences) > 0 {
-					words = " " + text
-				}
-				s.post(llm.Words{ItemID: e.id, Text: words})
-				e.sentences = append(e.sentences, sentence{text: text})
-				spoken = &e.sentences[len(e.sentences)-1]
+				spoken = r.reportWords(sentence{text: text})
 			}
 			spoken.length += r.setup.Format.Duration(len(sound))
 			s.post(llm.Audio{ItemID: e.id, Data: sound})

@@ -79,10 +79,14 @@ func sessionConfig(setup llm.Setup, transcription string) object {
 	} else if setup.Voice != "" {
 		output["voice"] = setup.Voice
 	}
+	modality := "audio"
+	if setup.TextOnly {
+		modality = "text"
+	}
 	return object{
 		"type":              "realtime",
 		"instructions":      setup.Instructions,
-		"output_modalities": []string{"audio"},
+		"output_modalities": []string{modality},
 		"tools":             toolsConfig(setup.Tools),
 		"tool_choice":       "auto",
 		"audio": object{

@@ -78,6 +78,7 @@ func (c *conversation) configure(setup llm.Setup) {
 	c.out.setFormat(setup.Format)
 	c.history.format, c.history.packAgents = setup.Format, setup.Retry
 	c.replies.format, c.replies.instructions = setup.Format, setup.Instructions
+	c.replies.textOnly = setup.TextOnly
 	c.history.commits, c.replies.follows, c.out.batch = setup.EngineTurns, setup.EngineTurns, quietBatch
 	if setup.EngineTurns {
 		c.out.batch = followerBatch

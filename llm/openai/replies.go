@@ -20,6 +20,7 @@ type replies struct {
 	format       audio.Format
 	instructions string
 	follows      bool // the engine has the turns
+	textOnly     bool // the caller reads
 
 	queued    *llm.Prompt // waits for a stopped reply to end, and for what must be deleted first
 	withdrawn int         // queued requests that were stopped, and are owed their events
@@ -172,8 +173,7 @@ func (r *replies) handle(event *serverEvent) {
 			reply.onWords(item(), event.Transcript)
 		}
 	case "response.output_text.delta", "response.output_text.done":
-		reply.text = reply.text || event.Delta != "" || event.Text != ""
-		item().cut = true // nobody will hear it
+		reply.onText(item(), event)
 	case "response.output_item.added":
 		if reply.onItem(event.Item, false); event.Item.Phase == "commentary" {
 			reply.report(llm.Preamble{ItemID: event.Item.ID})
@@ -192,7 +192,7 @@ func (r *replies) start(id string) {
 		r.queued = nil
 	}
 	r.requested, r.last = false, nil
-	r.current = &reply{id: id, finished: map[string]bool{}, report: func(event llm.Event) {
+	r.current = &reply{id: id, textOnly: r.textOnly, finished: map[string]bool{}, report: func(event llm.Event) {
 		if !r.retracted {
 			r.report(event)
 		}

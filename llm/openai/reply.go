@@ -19,6 +19,7 @@ type reply struct {
 	finished       map[string]bool // by call id, for each tool call that has started
 	hasSound, text bool
 	called         bool
+	textOnly       bool // so its text needs no sound
 }
 
 func (r *reply) own(itemID string) {
@@ -45,6 +46,19 @@ func (r *reply) onWords(item *spokenItem, text string) {
 	}
 }
 
+// onText takes text that has no sound.
+func (r *reply) onText(item *spokenItem, event *serverEvent) {
+	switch {
+	case !r.textOnly:
+		r.text = r.text || event.Delta != "" || event.Text != ""
+		item.cut = true // nobody will hear it
+	case item.hasWords:
+		r.onWords(item, event.Delta)
+	default:
+		r.onWords(item, cmp.Or(event.Delta, event.Text))
+	}
+}
+
 func (r *reply) onItem(item serverItem, completed bool) {
 	r.own(item.ID)
 	finished, started := r.finished[item.CallID]
@@ -67,15 +81,16 @@ func (r *reply) outcome(response *response, stopped bool) llm.ReplyDone {
 		r.onItem(item, item.Status == "completed")
 	}
 	done := llm.ReplyDone{Cancelled: response.Status == "cancelled" || stopped, Usage: response.Usage.tokens()}
+	gave := r.hasSound || r.called || r.textOnly && r.text
 	switch details := response.StatusDetails; {
 	case response.Status == "failed":
 		done.Err = fmt.Errorf("the reply failed: %w", details.Error.err())
 	case done.Cancelled:
 	case response.Status == "incomplete":
-		if done.CutShort = cmp.Or(details.Reason, "no reason given"); !r.hasSound && !r.called {
+		if done.CutShort = cmp.Or(details.Reason, "no reason given"); !gave {
 			done.Err = fmt.Errorf("the reply ended before it began (%s)", done.CutShort)
 		}
-	case r.hasSound || r.called:
+	case gave:
 	case r.text:
 		done.Err = errNoSound
 	default:

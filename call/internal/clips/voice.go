@@ -16,6 +16,8 @@ type Voice struct {
 	Models map[string]llm.Model
 	Seats  *session.Seats
 	Format audio.Format
+	// TextOnly says that the texts are written as they are, and no model says them.
+	TextOnly bool
 }
 
 // Order is a text in the active agent's voice.
@@ -29,7 +31,7 @@ func (v *Voice) Order(text string) Order {
 // Rehearse has the active agent's model say its messages ahead of need.
 func (v *Voice) Rehearse() {
 	rehearse := func(text string, recording []byte) {
-		if recording == nil && text != "" {
+		if recording == nil && text != "" && !v.TextOnly {
 			v.Cache.Get(v.Order(text))
 		}
 	}
@@ -56,9 +58,13 @@ func (v *Voice) Say(reply *session.Reply, text string, recording []byte) *handof
 		return nil
 	}
 	var clip *Clip
-	if recording != nil {
+	switch {
+	case recording != nil && !v.TextOnly:
 		clip = &Clip{Sound: audio.Convert(audio.PCM24, v.Format, recording), Words: text}
-	} else if text != "" {
+	case text == "":
+	case v.TextOnly:
+		clip = &Clip{Words: text}
+	default:
 		clip = v.Cache.Get(v.Order(text))
 	}
 	if clip == nil {

@@ -29,12 +29,15 @@ var (
 	errNoDigits    = errors.New("the caller did not key it in in time")
 	errOnlyHash    = errors.New("the caller pressed # with no digits")
 	errCallerSpoke = errors.New("caller_spoke: the caller talked and keyed nothing. You were not given their words, which may be the digits. Ask what they need")
+	errNoKeypad    = errors.New("this is a text chat, so the caller cannot key anything in. Do not ask them to type it")
 	errCollecting  = errors.New("the caller is already being asked for digits")
 )
 
 // Keypad holds the keys that the caller has pressed. They belong to the call, so
 // a number that is keyed across a handoff stays whole.
 type Keypad struct {
+	Absent bool // as in a text call
+
 	digits     []byte
 	pressedAt  time.Time
 	collection *collection
@@ -119,6 +122,9 @@ func (k *Keypad) DropRest(now time.Time) {
 
 // Collect starts to take digits that only then is given. Those keyed ahead of it count.
 func (k *Keypad) Collect(wanted *agents.Collect, now time.Time, then func(digits string, err error)) error {
+	if k.Absent {
+		return errNoKeypad
+	}
 	if k.collection != nil {
 		return errCollecting
 	}

@@ -3,6 +3,7 @@
 package line
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -37,6 +38,12 @@ type measuredLeg interface {
 	Quality() (packetsLost int, jitter time.Duration)
 }
 
+// TextOnly reports whether a leg is that of a text call.
+func TextOnly(leg Leg) bool {
+	_, is := leg.(interface{ TextOnly() })
+	return is
+}
+
 // Line is the caller's leg with its clock. Frames are numbered from when it
 // connected, the same way in both directions.
 type Line struct {
@@ -44,6 +51,9 @@ type Line struct {
 	Format audio.Format
 	Tape   Tape
 	Frame  []byte // scratch for the frame to play
+
+	// TextOnly says that the caller types and reads. The frames are then only a clock.
+	TextOnly bool
 
 	Connected, Held bool
 	AttachedAt      time.Time // or answered at, if it rang
@@ -62,7 +72,7 @@ type Line struct {
 // New makes a line that has not connected yet.
 func New(leg Leg, now time.Time) *Line {
 	format := leg.Format()
-	l := &Line{Format: format, Tape: Tape{format: format}, Frame: make([]byte, format.FrameSize())}
+	l := &Line{Format: format, TextOnly: TextOnly(leg), Tape: Tape{format: format}, Frame: make([]byte, format.FrameSize())}
 	l.Attach(leg, now)
 	return l
 }
@@ -169,8 +179,13 @@ func (l *Line) WordsEnded(position int) { l.wordEnd = max(l.wordEnd, position) }
 // Keyed notes that the caller has typed or keyed something now.
 func (l *Line) Keyed() { l.wordEnd = l.played }
 
-// Quiet is how long nothing has been played.
-func (l *Line) Quiet() time.Duration { return Length(l.played - l.soundEnd) }
+// Quiet is how long nothing has been played. Text needs no pause after it.
+func (l *Line) Quiet() time.Duration {
+	if l.TextOnly {
+		return math.MaxInt64
+	}
+	return Length(l.played - l.soundEnd)
+}
 
 // Silence is how long the caller has neither heard nor said anything.
 func (l *Line) Silence() time.Duration { return Length(max(l.played-max(l.soundEnd, l.wordEnd), 0)) }

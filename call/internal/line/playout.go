@@ -61,6 +61,13 @@ func (p *Playout) AddClip(m *handoff.Message, format audio.Format, yields floor.
 	s.AddSound(sound)
 }
 
+// AddWritten adds a whole message of a text call.
+func (p *Playout) AddWritten(m *handoff.Message, format audio.Format) {
+	s := p.Begin("", m, format, floor.Hangup, nil)
+	s.complete, m.Awaited = true, false
+	s.MakeWritten()
+}
+
 // Unplaced gives the messages that have sound, and no place in the record yet.
 func (p *Playout) Unplaced() iter.Seq[*handoff.Message] {
 	return func(yield func(*handoff.Message) bool) {

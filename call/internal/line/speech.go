@@ -28,6 +28,7 @@ type Speech struct {
 	received, played int      // bytes
 	inFlight         int      // bytes played that the far end has yet to sound
 	complete         bool     // no more sound will come
+	written          bool     // it is read, and not heard
 }
 
 func (s *Speech) waiting() int { return s.received - s.played }
@@ -55,6 +56,15 @@ func (s *Speech) AddSound(sound []byte) {
 	s.chunks, s.received = append(s.chunks, sound), s.received+len(sound)
 }
 
+// MakeWritten turns it into a message of a text call. Its sound is one silent sample,
+// so it keeps its place in the playout, goes out only once it is whole, and takes no time.
+func (s *Speech) MakeWritten() {
+	if !s.written {
+		s.written = true
+		s.AddSound(s.format.Encode(nil, []int16{0}))
+	}
+}
+
 func (s *Speech) read(into []byte) int {
 	n := 0
 	for n < len(into) && len(s.chunks) > 0 {
@@ -74,6 +84,9 @@ func (s *Speech) textUpTo(size int) string {
 	text := []rune(strings.TrimSpace(s.words.String()))
 	if s.complete {
 		text = []rune(s.Message.Text)
+	}
+	if s.written && size > 0 {
+		return string(text)
 	}
 	end := len(text) * size / max(s.received, 1)
 	if !s.complete {

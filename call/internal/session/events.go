@@ -17,6 +17,8 @@ const (
 	nudgeDelay = 3 * time.Second
 	// roundTrip is a generous one to a provider.
 	roundTrip = 250 * time.Millisecond
+	// writtenLimit, in bytes, is where a reply of a text call is cut off.
+	writtenLimit = 16 << 10
 )
 
 // onEvent is the one place where stale events are dropped.
@@ -146,11 +148,11 @@ func (ss *Seats) onReplyEvent(s *Seat, e llm.Event) {
 	case llm.Preamble:
 		r.preambles = append(r.preambles, e.ItemID)
 	case llm.Audio:
-		s.onAudio(r, e, now)
-	case llm.Words:
-		if speech := s.speech(e.ItemID); speech != nil {
-			speech.AddWords(e.Text)
+		if !s.textOnly {
+			s.onAudio(r, e, now)
 		}
+	case llm.Words:
+		s.onWords(r, e, now)
 	case llm.ToolStarted:
 		s.Replies.Calls = append(s.Replies.Calls, &ToolCall{ID: e.CallID, Name: e.Name, Seat: s, Reply: r, Order: ss.NextOrder(), NamedAt: now})
 		if !r.Void {
@@ -185,14 +187,35 @@ func (s *Seat) onReplyStarted() {
 	}
 }
 
+func (s *Seat) spoke(r *Reply, itemID string, now time.Time) {
+	r.answers = r.answers || !slices.Contains(r.preambles, itemID)
+	r.Spoke, s.Replies.OutputAt = true, cmp.Or(s.Replies.OutputAt, now)
+}
+
+func (s *Seat) onWords(r *Reply, e llm.Words, now time.Time) {
+	speech := s.speech(e.ItemID)
+	if speech == nil {
+		return
+	}
+	if speech.AddWords(e.Text); !s.textOnly || strings.TrimSpace(e.Text) == "" {
+		return
+	}
+	speech.MakeWritten()
+	s.spoke(r, e.ItemID, now)
+	if r.written += len(e.Text); r.written > writtenLimit {
+		s.Playout.Complete(true)
+		r.Silenced = true
+		s.Cancel()
+	}
+}
+
 func (s *Seat) onAudio(r *Reply, e llm.Audio, now time.Time) {
 	speech := s.speech(e.ItemID)
 	if speech == nil || len(e.Data) == 0 {
 		return
 	}
 	speech.AddSound(e.Data)
-	r.answers = r.answers || !slices.Contains(r.preambles, e.ItemID)
-	r.Spoke, s.Replies.OutputAt = true, cmp.Or(s.Replies.OutputAt, now)
+	s.spoke(r, e.ItemID, now)
 	if s.Playout.Full() {
 		s.Playout.Complete(true)
 		s.cut(e.ItemID, speech.Length())

@@ -35,7 +35,7 @@ func (t *Turns) Feed() {
 	ss := t.Seats
 	for _, s := range [...]*Seat{ss.Active, ss.Next} {
 		switch {
-		case s == nil || !s.Ear.listening:
+		case s == nil || !s.Ear.listening || s.textOnly:
 		case s.Follows:
 			t.follow(s)
 		default:

@@ -22,6 +22,7 @@ type Reply struct {
 	Running  int  // of its tool calls
 
 	retracted bool // the session has forgotten it
+	written   int  // bytes, in a text call
 	cutItems  []string
 	preambles []string // its items that are one
 	answers   bool     // it has an item that is none

@@ -39,6 +39,7 @@ type Seat struct {
 	guess     *guess
 	gone      chan struct{}
 	format    audio.Format
+	textOnly  bool
 	releaseAt time.Time // set once it is retired
 }
 
@@ -55,7 +56,7 @@ func (s *Seat) Prepare(sessionID string, history []llm.Item, retry bool) {
 	v := s.Visit
 	s.session.Prepare(llm.Setup{
 		Instructions: v.Instructions, Voice: v.Agent.Voices[s.Model.Name], Language: v.Agent.Language,
-		Format: s.format, Tools: v.Tools, History: history, Retry: retry, Remote: v.Remote(sessionID), EngineTurns: s.Follows,
+		Format: s.format, Tools: v.Tools, History: history, Retry: retry, Remote: v.Remote(sessionID), EngineTurns: s.Follows, TextOnly: s.textOnly,
 	})
 }
 

@@ -78,7 +78,7 @@ func (ss *Seats) NextOrder() int {
 
 // OpenNext starts a session on the model that is next to be tried.
 func (ss *Seats) OpenNext(v *visit.Visit, attempts *handoff.Attempts) {
-	s := &Seat{Visit: v, Attempts: attempts, Model: attempts.Model(), gone: make(chan struct{}), format: ss.line.Format}
+	s := &Seat{Visit: v, Attempts: attempts, Model: attempts.Model(), gone: make(chan struct{}), format: ss.line.Format, textOnly: ss.line.TextOnly}
 	ss.fit(s, s.Model)
 	s.session = ss.models.ByName[s.Model.Name].Open(func(e llm.Event) { ss.loop.Post(s.gone, func() { ss.onEvent(s, e) }) })
 	_, canFollow := s.session.(llm.Follower)
@@ -177,7 +177,11 @@ func (ss *Seats) BargeIn(force floor.Force) bool {
 func (ss *Seats) Play(sound []byte, text string, yields floor.Force) *handoff.Message {
 	m := ss.Active.Visit.NewMessage(llm.Agent)
 	m.Text = text
-	ss.Active.Playout.AddClip(m, ss.line.Format, ss.Active.Yields(yields), sound)
+	if ss.line.TextOnly {
+		ss.Active.Playout.AddWritten(m, ss.line.Format)
+	} else {
+		ss.Active.Playout.AddClip(m, ss.line.Format, ss.Active.Yields(yields), sound)
+	}
 	ss.File()
 	return m
 }

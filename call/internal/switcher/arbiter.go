@@ -162,7 +162,7 @@ func (a *Arbiter) anticipate(call *session.ToolCall) {
 	}
 	r := a.newRequest(edge, ViaEdge)
 	r.Call, r.order, a.anticipated[call] = call, call.Order, r
-	if allowed, _ := edge.When.Holds(a.Scope(r)); !allowed {
+	if allowed, _ := edge.When.Holds(a.Scope(r)); !allowed || a.unreadable(edge) {
 		return
 	}
 	if a.switcher.Phase() == Renewing {

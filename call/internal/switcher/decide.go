@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/transfer"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/handoff"
@@ -64,8 +65,16 @@ func (a *Arbiter) choose(requests []*Request) (winner *Request) {
 }
 
 func (a *Arbiter) admit(r *Request) bool {
-	if r.Edge == nil {
+	switch {
+	case r.Transfer != nil && a.Line.TextOnly:
+		transfer.Report(a.Report, r.Transfer, transfer.Failed)
+		a.tell(r, "this is a text chat, and a person can be reached only by phone", true)
+		return false
+	case r.Edge == nil:
 		return true
+	case a.unreadable(r.Edge):
+		a.fail(r, failedCondition, phaseRequest, r.Edge.To.Name+" is private, and takes only voice calls, and this is a text chat")
+		return false
 	}
 	if r.Edge.When != nil {
 		holds, err := r.Edge.When.Holds(a.Scope(r))
@@ -81,6 +90,10 @@ func (a *Arbiter) admit(r *Request) bool {
 	}
 	return true
 }
+
+// unreadable reports whether the caller would get nothing from an edge's target: a
+// text call is read from its events, and those have none of a private agent's words.
+func (a *Arbiter) unreadable(edge *agents.Edge) bool { return a.Line.TextOnly && edge.To.Private }
 
 // Step runs the switch as far as it will go, and deals with its end.
 func (a *Arbiter) Step() Outcome {

@@ -85,7 +85,7 @@ func (w *Watch) Step(occupied bool) {
 	s.running = false
 	w.rested += audio.FrameDuration
 	turns := ss.Active.Visit.Agent.Turns
-	if quiet := w.Line.Silence(); turns.CheckAfter > 0 && min(quiet, w.rested) >= turns.CheckAfter && w.checks < checksInARow && !w.goodbye && w.mayPrompt() {
+	if quiet := w.Line.Silence(); turns.CheckAfter > 0 && !w.Line.TextOnly && min(quiet, w.rested) >= turns.CheckAfter && w.checks < checksInARow && !w.goodbye && w.mayPrompt() {
 		w.checks++
 		w.prompt(checkCue)
 		w.Report.Emit(event.CallerQuiet{Agent: w.Report.Agent.Name, QuietMS: quiet.Milliseconds(), Count: w.checks})
@@ -135,7 +135,7 @@ func (w *Watch) Spoke(speech *line.Speech) {
 // Filler is the next frame of the working sound, or nil if the caller is not being kept waiting.
 func (w *Watch) Filler(occupied bool) []byte {
 	ss := w.Seats
-	if !occupied && !ss.MoreToSay() || w.Line.Silence() < soundAfter || ss.CallerSpeaking() || !w.Keypad.Idle() || w.Line.Held || w.unprompted {
+	if !occupied && !ss.MoreToSay() || w.Line.Silence() < soundAfter || ss.CallerSpeaking() || !w.Keypad.Idle() || w.Line.Held || w.Line.TextOnly || w.unprompted {
 		w.music = nil
 		return nil
 	}

@@ -46,7 +46,13 @@ func (u utterance) instructions(language string) string {
 func say(ctx context.Context, lender llm.Model, setup llm.Setup, u utterance, play func(llm.Event)) (llm.Usage, error) {
 	// The record gets the text itself, unless the model had to choose the words.
 	silence, exact, text := errNoSound, u.cue == "" && !u.translated(setup.Language), script{rest: u.text}
-	reading := llm.Setup{Instructions: u.instructions(setup.Language), Voice: setup.Voice, Format: setup.Format}
+	if setup.TextOnly {
+		if silence = nil; exact {
+			play(llm.Words{Text: u.text})
+			return llm.Usage{}, nil
+		}
+	}
+	reading := llm.Setup{Instructions: u.instructions(setup.Language), Voice: setup.Voice, Format: setup.Format, TextOnly: setup.TextOnly}
 	done, err := recite.Once(ctx, lender, reading, func(event llm.Event) {
 		switch event := event.(type) {
 		case llm.Audio:

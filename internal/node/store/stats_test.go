@@ -52,6 +52,18 @@ func TestStatsCountWhatIsStoredAndNothingElse(t *testing.T) {
 	})
 }
 
+func TestStatsAddUpEachAgentsCost(t *testing.T) {
+	onEachBackend(t, Config{}, func(t *testing.T, r *Redis) {
+		for id, cost := range map[string]string{"one": `{"Desk":0.1}`, "two": `{"Desk":0.2,"Billing":1.5}`, "unpriced": "null"} {
+			startCall(r, id).emit(typeEnded, `{"reason":"api","cost":`+cost+`}`)
+		}
+		flush(t, r)
+		stats, err := r.Stats(t.Context(), time.Time{}, false)
+		check(t, err)
+		equal(t, "the costs", fmt.Sprint(stats.Agents, *stats.Cost), "[{default  Billing 1 1.5} {default  Desk 2 0.3}] 1.8")
+	})
+}
+
 func TestOnlyTheCallersPromptHangUpCounts(t *testing.T) {
 	for _, c := range []struct {
 		reason string
