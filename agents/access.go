@@ -100,7 +100,7 @@ var (
 )
 
 func (l *loader) readModelHeaders(value setting) *Headers {
-	texts := l.readHeaders(value, site{inModel: true})
+	texts := l.readHeaders(value, site{shared: true})
 	if len(texts) == 0 {
 		return nil
 	}

@@ -37,6 +37,9 @@ func (l *loader) readAgent(a *Agent, s *section) {
 	for _, item := range s.get("tools").list() {
 		a.Tools = append(a.Tools, l.readTool(item, a))
 	}
+	for _, item := range s.get("mcp").list() {
+		a.MCP = append(a.MCP, readMCP(l, item, a))
+	}
 	for _, item := range s.get("handoffs").list() {
 		a.Handoffs = append(a.Handoffs, l.readEdge(item, here))
 	}

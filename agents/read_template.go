@@ -17,14 +17,14 @@ type site struct {
 	tool        *Tool
 	inOperation bool
 	inRequest   bool
-	inModel     bool // a model's headers, which no call fills
+	shared      bool // in the settings of a connection, which no call fills
 	afterCall   bool
 	collected   []string // by the operations before this one
 	fieldsOf    *Agent   // a second agent whose fields may be meant
 }
 
 func (s site) roots() []string {
-	if s.inModel {
+	if s.shared {
 		return []string{template.RootEnv, template.RootVars}
 	}
 	roots := []string{template.RootUserdata, template.RootVars, template.RootSystem}
@@ -196,8 +196,8 @@ func (l *loader) checkRefs(s setting, code string, refs []template.Ref, where si
 		case slices.Contains(roots, ref.Root):
 			l.checkPath(s, code, ref)
 			l.index.use(use{ref: ref, at: s.node, site: where})
-		case where.inModel:
-			s.fail(code, "%s cannot be read here: calls share a model's connections, so its headers read only `env` and `vars`", quote(ref.String()))
+		case where.shared:
+			s.fail(code, "%s cannot be read here: calls share the connections to a model or an MCP server, so its settings read only `env` and `vars`", quote(ref.String()))
 		case rootHomes[ref.Root] != "":
 			s.fail(code, "%s can be read only %s", quote(ref.String()), rootHomes[ref.Root])
 		case len(ref.Path) == 0 && l.nearest(ref.Root, roots) == "" && code == codeExpression:

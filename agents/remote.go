@@ -26,5 +26,6 @@ func readRemote(agent *section) *Remote {
 		token.fail(codeSecret, "`token_env` takes the bare name of an environment variable, such as CLAIMS_TOKEN; a token is never written in the team file")
 	}
 	agent.refuse("tools", "cannot be called by a remote agent; give them to another agent, or remove `a2a`")
+	agent.refuse("mcp", "gives tools, which a remote agent cannot call; give them to another agent, or remove `a2a`")
 	return remote
 }

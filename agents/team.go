@@ -80,6 +80,7 @@ type Agent struct {
 	Greeting     template.Text
 	Knowledge    string // the files' text, ready to follow the instructions
 	Tools        []*Tool
+	MCP          []*MCPServer
 	Handoffs     []*Edge
 	OnEnter      []Operation
 	Gather       []*Field

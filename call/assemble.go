@@ -48,7 +48,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 
 	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To}
 	c.values = values.New(c.loop, c.team, system, journal, c.report)
-	c.values.ClockShift = options.ClockShift
+	c.values.ClockShift, c.values.Shelf = options.ClockShift, s.shelf
 	models, voice := e.listeners(s, c.line.TextOnly)
 	c.seats = session.New(c.loop, c.team, models, c.line, c.transcript, c.report, c.route)
 	c.runner = ops.NewRunner(options.forOperations(origin), c.loop, c.values, c.seats, c.keypad, c.report)

@@ -52,7 +52,7 @@ type Options struct {
 	Others     []Staff              // more teams, or versions of Team; see [Engine.SetTeams]
 	Store      Store
 	Log        zerolog.Logger
-	HTTPClient *http.Client // for `http` operations and remote agents
+	HTTPClient *http.Client // for `http` operations, MCP servers and remote agents
 	Dialer     Dialer       // for `transfer` operations that ring someone
 	Recorder   Recorder
 	// Tools gives tools of the team a Go function, by their names.
@@ -276,6 +276,9 @@ func (e *Engine) Shutdown(ctx context.Context) error {
 	e.voice.Close()
 	e.clips.Close()
 	e.remotes.Close()
+	for _, s := range *e.roster.Load() {
+		s.shelf.Close()
+	}
 	if !stop() && busy {
 		return ctx.Err()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/saved"
 	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/internal/mcptools"
 	"github.com/callengine/callengine/internal/text/contact"
 	"github.com/callengine/callengine/llm"
 )
@@ -30,6 +31,7 @@ type staff struct {
 	models         map[string]llm.Model
 	sensitive      report.Sensitive
 	sensitiveNames []string
+	shelf          *mcptools.Shelf
 }
 
 // roster is the teams that new calls get. It is replaced, and never changed.
@@ -59,8 +61,13 @@ func (e *Engine) SetTeams(all ...Staff) error {
 	}
 	for _, s := range r {
 		e.voice.Serve(s.team)
+		s.shelf.Start()
 	}
-	e.roster.Store(&r)
+	if before := e.roster.Swap(&r); before != nil {
+		for _, s := range *before {
+			s.shelf.Stop()
+		}
+	}
 	return nil
 }
 
@@ -81,7 +88,9 @@ func (e *Engine) hire(given Staff) (staff, error) {
 			s.models[name] = e.remotes.Wrap(model)
 		}
 	}
-	return s, nil
+	var err error
+	s.shelf, err = mcptools.New(team, e.options.HTTPClient, e.options.Log)
+	return s, err
 }
 
 // Team is the first of those that new calls get.

@@ -112,7 +112,7 @@ type ToolCalled struct {
 type Exchange struct {
 	Status int    `json:"status"`
 	Read   Values `json:"read"`
-	Line   int    `json:"line,omitempty"` // of the operation; 0 for a Go function
+	Line   int    `json:"line,omitempty"` // of the operation; 0 for a Go function or an MCP tool
 }
 
 // UserdataUpdated is a write to userdata.

@@ -67,7 +67,7 @@ func exchange(client *http.Client, request *http.Request) (Response, error) {
 	if client != nil {
 		confined = *client
 	}
-	confined.CheckRedirect = stayOnHost
+	confined.CheckRedirect = StayOnHost
 	reply, err := confined.Do(request)
 	if err != nil {
 		return Response{}, err
@@ -80,12 +80,12 @@ func exchange(client *http.Client, request *http.Request) (Response, error) {
 	if len(data) > maxBody {
 		return Response{}, errTooLarge
 	}
-	return Response{Status: reply.StatusCode, Body: decode(data)}, nil
+	return Response{Status: reply.StatusCode, Body: Decode(data)}, nil
 }
 
-// stayOnHost counts another port as another host, and allows no step down to
+// StayOnHost counts another port as another host, and allows no step down to
 // plain HTTP: the request's headers go along.
-func stayOnHost(next *http.Request, earlier []*http.Request) error {
+func StayOnHost(next *http.Request, earlier []*http.Request) error {
 	last := earlier[len(earlier)-1].URL
 	switch {
 	case !strings.EqualFold(next.URL.Host, last.Host), last.Scheme == "https" && next.URL.Scheme != "https":
@@ -98,8 +98,8 @@ func stayOnHost(next *http.Request, earlier []*http.Request) error {
 	return nil
 }
 
-// decode goes by the content, since services often mislabel JSON.
-func decode(data []byte) any {
+// Decode goes by the content, since services often mislabel JSON.
+func Decode(data []byte) any {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()

@@ -49,7 +49,7 @@ type List struct {
 // exchange is the reply to one `http` operation.
 type exchange struct {
 	webhook.Response
-	operation int // its index; -1 for the function
+	operation int // its index; -1 for the function, or an MCP server
 }
 
 func (l *List) last() webhook.Response {
@@ -125,7 +125,7 @@ func (l *List) result(scope *template.Scope) any {
 		return errorResult(l.err)
 	case strings.TrimSpace(template.Format(result)) != "":
 		return result
-	case replies || len(l.operations) == 0 && l.function == nil:
+	case replies || len(l.operations) == 0 && len(l.exchanges) == 0:
 		return map[string]any{"result": nil, "note": "The tool returned nothing. Do not make a result up."}
 	}
 	return map[string]any{"ok": true}

@@ -13,6 +13,7 @@ import (
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/internal/mcptools"
 	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/jsonvalue"
 	"github.com/callengine/callengine/internal/webhook"
@@ -52,9 +53,11 @@ func (r *Runner) Run(call *session.ToolCall) {
 		l.Result = l.result(r.Scope(l))
 		r.finishTool(l)
 	})
-	switch {
+	switch lent := v.LentTool(call.Name); {
 	case l.err != nil:
 		r.goOn(l)
+	case lent != nil:
+		r.callServer(l, lent)
 	case l.function != nil:
 		r.values.Refresh(func() { r.runFunction(l) })
 	case l.readsUserdata():
@@ -89,6 +92,20 @@ func (r *Runner) runFunction(l *List) {
 			r.report.GuardWithin(result)
 			l.exchanges = append(l.exchanges, exchange{Response: webhook.Response{Status: http.StatusOK, Body: result}, operation: -1})
 		}
+		r.goOn(l)
+	})
+}
+
+// callServer reports an MCP tool as one request, whose status is 0 if it failed.
+func (r *Runner) callServer(l *List, tool *mcptools.Tool) {
+	run := func(ctx context.Context) (any, error) { return tool.Call(ctx, l.args) }
+	loop.Beside(r.loop, 0, run, func(result any, err error) {
+		reply := exchange{operation: -1}
+		if l.failure = err; err == nil {
+			r.report.GuardWithin(result)
+			reply.Response = webhook.Response{Status: http.StatusOK, Body: result}
+		}
+		l.exchanges = append(l.exchanges, reply)
 		r.goOn(l)
 	})
 }

@@ -27,7 +27,8 @@ type Seat struct {
 	Blame    Blame // for that
 
 	ConnectedAt, ReadyAt time.Time
-	RenewAt              time.Time // set once the session is expiring
+	RenewAt              time.Time // set once the session is expiring, or LacksTools
+	LacksTools           bool      // an MCP server has come back since it began
 	Primed               bool      // it has been given all that it starts from
 	CallerFirst          bool      // the caller spoke to it while it waited for the line
 

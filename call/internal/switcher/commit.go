@@ -95,8 +95,12 @@ func (s *Switcher) abandon(reason string) Outcome {
 func (s *Switcher) reportReseating(source, target *session.Seat, sameVisit bool) {
 	expected, reason := target.Visit.Agent.Model, ""
 	if sameVisit && source.Model != nil {
-		expected, reason = source.Model, "lost"
-		if source.Failure == nil {
+		switch expected = source.Model; {
+		case source.Failure != nil:
+			reason = "lost"
+		case source.LacksTools:
+			reason = "tools"
+		default:
 			reason = "expiring"
 		}
 	}

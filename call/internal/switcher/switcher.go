@@ -141,8 +141,8 @@ func (s *Switcher) handOver(r *Request) {
 }
 
 // Mend starts a switch to the same agent if it has no session, or if its session
-// is expiring. That one goes on working until the next has connected and the
-// conversation is at rest. No switch starts while the agent is leaving.
+// is expiring or lacks tools. That one goes on working until the next has connected
+// and the conversation is at rest. No switch starts while the agent is leaving.
 func (s *Switcher) Mend(leaving bool) {
 	seat, now := s.Seats.Active, s.Loop.Now
 	if s.Phase() == Renewing {
@@ -160,6 +160,8 @@ func (s *Switcher) Mend(leaving bool) {
 	case !seat.Working():
 		s.start(Reseating, seat.Visit, seat.Attempts)
 		s.change.retry = seat.Replies.Misfires > 0 && seat.Blame != session.Blameless
+	case s.Values.Lend(seat.Visit): // a session's tools are fixed
+		seat.RenewAt, seat.LacksTools = now, true
 	case !seat.RenewAt.IsZero() && !now.Before(seat.RenewAt) && !seat.Replies.Busy():
 		s.start(Renewing, seat.Visit, handoff.NewAttempts(seat.Model))
 	}

@@ -36,6 +36,18 @@ func (s *Values) Scope(v *visit.Visit) *template.Scope {
 func (s *Values) Brief(v *visit.Visit) {
 	v.Fill(s.Scope(v))
 	v.TakesSecrets = s.report.Sensitive.TakenBy(v.Agent)
+	s.Lend(v)
+}
+
+// Lend gives a visit the MCP tools that are listed now, and reports whether it has gained any.
+func (s *Values) Lend(v *visit.Visit) bool {
+	if !v.Lend(s.Shelf.For(v.Agent)) {
+		return false
+	}
+	for _, tool := range v.Lent {
+		v.TakesSecrets = v.TakesSecrets || len(s.report.Sensitive.Arguments(tool.Tool)) > 0
+	}
+	return true
 }
 
 // Inserted is the values that go into a visit's instructions.

@@ -15,6 +15,7 @@ import (
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/internal/mcptools"
 	"github.com/callengine/callengine/internal/text/jsonvalue"
 )
 
@@ -47,6 +48,8 @@ type Values struct {
 	Changes int
 	// ClockShift is added to system_vars.now.
 	ClockShift time.Duration
+	// Shelf has the tools of the team's MCP servers.
+	Shelf *mcptools.Shelf
 
 	loop    *loop.Loop
 	team    *agents.Team

@@ -12,6 +12,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/handoff"
+	"github.com/callengine/callengine/internal/mcptools"
 	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/llm"
 )
@@ -48,6 +49,7 @@ type Brief struct {
 	Instructions string
 	Greeting     string
 	Tools        []llm.Tool
+	Lent         []*mcptools.Tool        // by MCP servers; they are among Tools
 	Edges        map[string]*agents.Edge // by tool name
 	Messages     map[*agents.Edge]string
 	ToolMessages map[*agents.Tool]string // but for those that read the arguments
@@ -109,10 +111,33 @@ func (v *Visit) Shrink(limit int) bool {
 	return size() < before || first
 }
 
-// Tool finds one of the agent's own, or returns nil.
+// Lend adds those of its servers' tools that the visit lacks, and reports whether
+// there were any. One whose server has gone stays, since a session may yet call it.
+func (v *Visit) Lend(tools []*mcptools.Tool) (gained bool) {
+	for _, tool := range tools {
+		if v.LentTool(tool.Name) == nil {
+			v.Lent, gained = append(v.Lent, tool), true
+			v.Tools = append(slices.Clip(v.Tools), llm.Tool{Name: tool.Name, Description: tool.Description.Source(), Parameters: tool.Parameters})
+		}
+	}
+	return gained
+}
+
+// LentTool finds one of a server's, or returns nil.
+func (v *Visit) LentTool(name string) *mcptools.Tool {
+	if at := slices.IndexFunc(v.Lent, func(tool *mcptools.Tool) bool { return tool.Name == name }); at >= 0 {
+		return v.Lent[at]
+	}
+	return nil
+}
+
+// Tool finds one of the agent's own or a server's, or returns nil.
 func (v *Visit) Tool(name string) *agents.Tool {
 	if at := slices.IndexFunc(v.Agent.Tools, func(tool *agents.Tool) bool { return tool.Name == name }); at >= 0 {
 		return v.Agent.Tools[at]
+	}
+	if lent := v.LentTool(name); lent != nil {
+		return lent.Tool
 	}
 	return nil
 }

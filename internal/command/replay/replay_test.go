@@ -29,7 +29,8 @@ userdata: {card: {sensitive: true}}
 on_end: [{http: {url: WORLD/end}}]
 agents:
   - name: Desk
-    instructions: "On refund: handoff_to_billing. On order: lookup. On person: ring. On pin: handoff_to_vault. On partner: handoff_to_partner."
+    instructions: "On refund: handoff_to_billing. On order: lookup. On person: ring. On pin: handoff_to_vault. On partner: handoff_to_partner. On cancel: cancel_order."
+    mcp: [{url: WORLD/mcp, headers: {Authorization: "{{env.NOT_SET}}"}, tools: [cancel_order]}]
     tools:
       - {name: lookup, description: d, operations: [{http: {url: WORLD/orders}}], reply: "{{result.day}}"}
       - {name: ring, description: d, operations: [{transfer: {to: "sip:a@127.0.0.1"}}]}
@@ -157,6 +158,16 @@ func TestAReplayTouchesNothingAndSaysWhatItCannotPlay(t *testing.T) {
 		"1 of 2 turns, and then not replayed: what the caller told Vault is private", "not replayed: the caller said a sensitive value", "said nothing")
 	if r.reached.Load() > 0 || !r.friday.Load() {
 		t.Errorf("%d requests were sent; the stored result was given: %v", r.reached.Load(), r.friday.Load())
+	}
+}
+
+func TestNeitherATestNorAReplayReachesAnMCPServer(t *testing.T) {
+	r := newRig(t)
+	r.run(r.options([]string{"- caller: Please cancel it\n- {agent: Desk, call: {cancel_order: {id: A17}}}\n" +
+		"- webhook: {tool: cancel_order, sent: {id: A17}, body: {refund: Monday}}\n- knows: {Desk: Monday}\n",
+	}), "its whole result, which is not stored")
+	if r.reached.Load() > 0 {
+		t.Errorf("%d requests were sent", r.reached.Load())
 	}
 }
 

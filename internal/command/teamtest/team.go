@@ -2,6 +2,7 @@ package teamtest
 
 import (
 	"maps"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,9 @@ type Team struct {
 
 // Adopt changes a team for calls whose requests never leave the process.
 func Adopt(team *agents.Team) *Team {
+	for _, agent := range team.Agents {
+		standInForMCP(agent)
+	}
 	eachOperation(team, func(tool string, operation agents.Operation) {
 		if request := operation.HTTP; request != nil {
 			headers := map[string]template.Text{toolHeader: template.Literal(tool)}
@@ -34,6 +38,23 @@ func Adopt(team *agents.Team) *Team {
 		}
 	})
 	return markVoices(team)
+}
+
+// standInForMCP makes each MCP tool one request with its arguments as the body, which
+// a `webhook` step answers. No server is asked for its list either.
+func standInForMCP(agent *agents.Agent) {
+	arguments, _ := template.ParseText("{{args}}")
+	for _, server := range agent.MCP {
+		for _, name := range server.Tools {
+			address, _ := template.ParseURL("https://mcp.test/" + name) // a tool's name needs no escaping
+			tool := server.Tool(name, "", map[string]any{"type": "object", "properties": map[string]any{}})
+			tool.Operations = []agents.Operation{{Line: server.Line, HTTP: &template.Request{
+				Method: http.MethodPost, URL: address, Body: template.FromText(arguments), Timeout: server.Request.Timeout,
+			}}}
+			agent.Tools = append(agent.Tools, tool)
+		}
+	}
+	agent.MCP = nil
 }
 
 func markVoices(team *agents.Team) *Team {

@@ -112,6 +112,9 @@ func outlineAgent(agent *agents.Agent) Agent {
 		a.Tools = append(a.Tools, tool.Name)
 		addOperations(tool.Operations)
 	}
+	for _, server := range agent.MCP {
+		a.Tools = append(a.Tools, server.Tools...)
+	}
 	return a
 }
 
