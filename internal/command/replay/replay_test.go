@@ -163,9 +163,11 @@ func TestAReplayTouchesNothingAndSaysWhatItCannotPlay(t *testing.T) {
 
 func TestNeitherATestNorAReplayReachesAnMCPServer(t *testing.T) {
 	r := newRig(t)
-	r.run(r.options([]string{"- caller: Please cancel it\n- {agent: Desk, call: {cancel_order: {id: A17}}}\n" +
-		"- webhook: {tool: cancel_order, sent: {id: A17}, body: {refund: Monday}}\n- knows: {Desk: Monday}\n",
-	}), "its whole result, which is not stored")
+	r.run(r.options([]string{
+		"- caller: Please cancel it\n- {agent: Desk, call: cancel_order}\n- webhook: {body: {refund: Monday}}\n",
+		"- caller: Please cancel it\n- {agent: Desk, call: {cancel_order: {id: A17}}}\n" +
+			"- webhook: {tool: cancel_order, sent: {id: A17}, body: {refund: Monday}}\n- knows: {Desk: Monday}\n",
+	}), "its whole result, which is not stored", "a tool differs")
 	if r.reached.Load() > 0 {
 		t.Errorf("%d requests were sent", r.reached.Load())
 	}
