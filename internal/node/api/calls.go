@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/text"
 	"github.com/callengine/callengine/internal/node/keys"
 	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
@@ -18,14 +19,15 @@ import (
 
 // Offer asks for a call.
 type Offer struct {
-	SDP string `json:"sdp" minLength:"1" doc:"A WebRTC offer with an audio track in Opus, PCMU or PCMA."`
+	SDP     string `json:"sdp,omitempty" minLength:"1" doc:"A WebRTC offer with an audio track in Opus, PCMU or PCMA."`
+	Channel string `json:"channel,omitempty" enum:"webrtc,text" doc:"With text, and no sdp, the call has no sound: typed turns go in, and message events come out."`
 	CallSetup
 }
 
 // Answer accepts a call.
 type Answer struct {
 	SessionID string `json:"session_id"`
-	SDP       string `json:"sdp" doc:"The WebRTC answer, with all of its ICE candidates."`
+	SDP       string `json:"sdp,omitempty" doc:"The WebRTC answer, with all of its ICE candidates."`
 }
 
 func (a *API) addCalls() {
@@ -58,17 +60,17 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 	setup, held := ticketSetup{in.Body.CallSetup, by(ctx)}, ticketOf(ctx)
 	if held != nil {
 		if setup.Team != "" || setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
-			return nil, huma.Error403Forbidden("the ticket sets the team, the agent, the contact and the userdata: send only sdp")
+			return nil, huma.Error403Forbidden("the ticket sets the team, the agent, the contact and the userdata: send only sdp, or channel")
 		}
 		if err := decodeJSON(held.Setup, &setup); err != nil {
 			return nil, err
 		}
 	}
-	request := call.Request{ID: strings.ToLower(rand.Text()), Team: setup.Team, Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: relay.WebRTC, By: setup.By}
+	request := call.Request{ID: strings.ToLower(rand.Text()), Team: setup.Team, Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: cmp.Or(in.Body.Channel, relay.WebRTC), By: setup.By}
 	if err := a.config.Engine.Admit(request); err != nil {
 		return nil, err
 	}
-	leg, sdp, err := a.config.Media.Answer(ctx, in.Body.SDP)
+	leg, sdp, err := a.lineFor(ctx, in.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +90,16 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 	}
 	mount, _ := ctx.Value(mountKey{}).(string)
 	return &callStarted{mount + "/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
+}
+
+func (a *API) lineFor(ctx context.Context, offer Offer) (leg call.Leg, sdp string, err error) {
+	switch isText := offer.Channel == text.Channel; {
+	case isText == (offer.SDP != ""):
+		return nil, "", huma.Error422UnprocessableEntity(`send either sdp, for a call with sound, or "channel": "text"`)
+	case isText:
+		return text.NewLeg(), "", nil
+	}
+	return a.config.Media.Answer(ctx, offer.SDP)
 }
 
 func (a *API) record(ctx context.Context, sessionID string) (store.Record, error) {

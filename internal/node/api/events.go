@@ -17,6 +17,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
+	textline "github.com/callengine/callengine/internal/line/text"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -24,8 +25,6 @@ import (
 const KeepAlive = 15 * time.Second
 
 const writeTimeout = 30 * time.Second // after it, a reader that takes nothing is dropped
-
-const textChannel = "text"
 
 var errEnough = errors.New("no more entries are wanted")
 
@@ -96,7 +95,7 @@ func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error)
 		if err != nil {
 			return nil, store.Outage(err)
 		}
-		if s.forCaller && summary.Channel != textChannel {
+		if s.forCaller && summary.Channel != textline.Channel {
 			return nil, errNotForTickets
 		}
 		s.filter.Follow = in.Follow && summary.Status == store.StatusActive
