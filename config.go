@@ -55,6 +55,9 @@ type Config struct {
 	HideValues      bool // as --trace-values=false
 	Pprof           bool
 
+	AllowDestinations []string // what outgoing calls may ring; none if empty
+	DialRate          int      // outgoing calls a minute
+
 	// NoListener opens no HTTP port, for a program that mounts [Server.Handler] or needs none.
 	NoListener bool
 }
@@ -89,6 +92,7 @@ func (c Config) node() server.Config {
 		SIP: c.SIP.endpoint(), TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,
 		Redis: c.Redis, Retention: c.Retention, Record: c.Record, HideValues: c.HideValues,
 		MaxCalls: c.MaxCalls, MaxDuration: c.MaxDuration, IdleTimeout: c.IdleTimeout,
+		AllowDestinations: c.AllowDestinations, DialRate: c.DialRate,
 		VoiceModel: cmp.Or(c.VoiceModel, voicemodel.Fetch),
 	}
 }

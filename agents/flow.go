@@ -191,6 +191,8 @@ func flowsOf(team *Team, a *Agent) (within []flow, exits []move) {
 			for _, set := range op.Set {
 				f.write(set, bySet, op.Line)
 			}
+			// What `press` and a transfer's `to` and `headers` read goes out, as in a request, and to no model.
+			f.show(byTemplate, op.Line, op.Say.Refs())
 			if leave(op.Handoff); op.Transfer != nil {
 				leave(op.Transfer.Then)
 			}
@@ -209,6 +211,8 @@ func flowsOf(team *Team, a *Agent) (within []flow, exits []move) {
 			f.add(place{inResult, f.list}, mind, byReply, tool.Line)
 		}
 	}
+	// on_voicemail has no flows of its own to a model, but its `set` may copy a kept value.
+	run(len(a.Tools)+1, slices.DeleteFunc(slices.Clone(a.OnVoicemail), func(op Operation) bool { return op.Set == nil }))
 	for _, field := range a.Gather {
 		if !field.ReadOnly && !team.Userdata[field.Name].ReadOnly && slices.Contains(field.SatisfiedBy, FromCaller) {
 			f.copy(mind, place{inField, field.Name}, bySaving, field.Line)

@@ -23,7 +23,7 @@ func (l *loader) readOnEnd(value setting) []Operation {
 }
 
 func needsCaller(item setting) bool {
-	for _, key := range []string{"handoff", "transfer", "collect", "hang_up"} {
+	for _, key := range []string{"handoff", "transfer", "collect", "say", "press", "hang_up"} {
 		if item.Kind == yamlfile.Scalar && fold(item.Text) == key || item.Member(key) != nil {
 			return true
 		}

@@ -6,10 +6,12 @@ import (
 	"github.com/callengine/callengine/internal/template"
 )
 
-// Operation is one step of a list. Exactly one field after When is set.
+// Operation is one step of a list. Exactly one field of the second group is set.
 type Operation struct {
 	Line int
 	When *template.Condition // nil for always
+	// Optional says that the list goes on as usual if its HTTP fails.
+	Optional bool
 
 	HTTP     *template.Request
 	Set      []Assignment
@@ -17,6 +19,8 @@ type Operation struct {
 	Transfer *Transfer
 	Handoff  *Edge
 	HangUp   bool
+	Say      template.Text
+	Press    template.Text
 }
 
 // Assignment gives a place a value.

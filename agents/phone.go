@@ -19,7 +19,12 @@ type Collect struct {
 
 // Transfer hands the caller to a person.
 type Transfer struct {
-	To          string // a sip:, sips: or tel: address
+	To string // the first of Addresses, as written
+	// Addresses are tried in order. One that reads nothing is a sip:, sips: or tel:
+	// address; any other must be an allowed destination once it is filled.
+	Addresses   []template.Text
+	Headers     map[string]template.Text
+	Accept      byte // the key that the person must press; 0 for none
 	Warm        bool
 	RingTimeout time.Duration
 	Summary     template.Text // said to the person, if Warm

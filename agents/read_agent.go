@@ -34,6 +34,7 @@ func (l *loader) readAgent(a *Agent, s *section) {
 		l.index.offer(a, SaveFieldsTool, "the tool that `gather` adds", s.get("gather").node)
 	}
 	a.OnEnter = l.readOperations(s.get("on_enter"), here)
+	a.OnVoicemail = phoneReader{l, here}.onVoicemail(s.get("on_voicemail"))
 	for _, item := range s.get("tools").list() {
 		a.Tools = append(a.Tools, l.readTool(item, a))
 	}

@@ -47,7 +47,17 @@ func (l *loader) readOperation(item setting, where site) Operation {
 		return value, value.given()
 	}
 	if value, ok := action("http"); ok {
-		op.HTTP = l.readRequest(value, where)
+		op.HTTP, op.Optional = l.readRequest(value, where)
+		op.Optional = s.get("optional").boolean(op.Optional)
+	} else if s.Member("optional") != nil {
+		s.refuse("optional", "belongs to an `http` operation; remove it")
+	}
+	phone := phoneReader{l, where}
+	if value, ok := action("say"); ok {
+		op.Say = phone.say(value)
+	}
+	if value, ok := action("press"); ok {
+		op.Press = phone.press(value)
 	}
 	if value, ok := action("set"); ok {
 		op.Set = l.readAssignments(value, where, where.agent)
@@ -59,7 +69,7 @@ func (l *loader) readOperation(item setting, where site) Operation {
 		op.Collect = l.readCollect(value, where)
 	}
 	if value, ok := action("transfer"); ok {
-		op.Transfer = l.readTransfer(value, where)
+		op.Transfer = phone.transfer(value)
 	}
 	if value, ok := action("handoff"); ok {
 		if where.agent == nil {
@@ -79,7 +89,7 @@ func (l *loader) readOperation(item setting, where site) Operation {
 	if len(actions) > 1 {
 		s.fail(codeConflict, "an operation does one thing, and this has %s; start each with its own -", strings.Join(actions, " and "))
 	} else if len(actions) == 0 && !unknownKey {
-		s.fail(codeMissingKey, "this operation does nothing; give it one of http, set, collect, transfer, handoff or `hang_up: true`, in the same item as its `when`")
+		s.fail(codeMissingKey, "this operation does nothing; give it one of http, set, say, press, collect, transfer, handoff or `hang_up: true`, in the same item as its `when`")
 	}
 	return op
 }

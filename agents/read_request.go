@@ -9,7 +9,7 @@ import (
 	"github.com/callengine/callengine/internal/template"
 )
 
-func (l *loader) readRequest(value setting, where site) *template.Request {
+func (l *loader) readRequest(value setting, where site) (_ *template.Request, optional bool) {
 	where.inRequest = true
 	s := value.section("an `http` operation")
 	defer s.close()
@@ -27,7 +27,7 @@ func (l *loader) readRequest(value setting, where site) *template.Request {
 		Headers:   l.readHeaders(s.get("headers"), where),
 		Body:      l.readValue(s.get("body"), where),
 		Timeout:   s.get("timeout").duration(10*time.Second, time.Millisecond, 10*time.Minute),
-	}
+	}, s.get("optional").boolean(false)
 }
 
 func (l *loader) readURL(s setting, where site) template.URL {

@@ -58,7 +58,7 @@ var rootHomes = map[string]string{
 	template.RootEnv:       "in the templates of an `http` operation, so that no key reaches a model; use `vars` for other settings",
 }
 
-var systemVars = []string{"session_id", "now", "channel", "from", "to", "agent", "previous_agent"}
+var systemVars = []string{"session_id", "now", "channel", "from", "to", "agent", "previous_agent", "direction", "call_id", "headers"}
 
 // compiled holds what is costly to compile, by source: anchors repeat it.
 type compiled struct {
@@ -193,6 +193,8 @@ func (l *loader) checkRefs(s setting, code string, refs []template.Ref, where si
 		switch {
 		case ref.Root == template.RootCollected && where.inRequest && (len(ref.Path) != 1 || !slices.Contains(where.collected, ref.Path[0])):
 			s.fail(code, "%s is not collected by an earlier operation of this tool; add a `collect` with that `into`", quote(ref.String()))
+		case where.afterCall && ref.Root == template.RootSystem && len(ref.Path) > 0 && ref.Path[0] == "headers":
+			s.fail(code, "%s can be read only during the call; keep the value with `set`", quote(ref.String()))
 		case slices.Contains(roots, ref.Root):
 			l.checkPath(s, code, ref)
 			l.index.use(use{ref: ref, at: s.node, site: where})
@@ -218,6 +220,8 @@ func (l *loader) checkPath(s setting, code string, ref template.Ref) {
 		s.fail(code, "%s does not exist: `status` is a number, and the reply's body is `result`", quote(ref.String()))
 	case ref.Root == template.RootSystem && !slices.Contains(systemVars, ref.Path[0]):
 		s.fail(code, "%s does not exist; %s", quote(ref.String()), l.suggest(ref.Path[0], systemVars))
+	case ref.Root == template.RootSystem && ref.Path[0] == "headers" && len(ref.Path) > 1 && ref.Path[1] != strings.ToLower(ref.Path[1]):
+		s.fail(code, "%s is always empty, since headers go by their names in lower case; write %s", quote(ref.String()), strings.ToLower(ref.Path[1]))
 	case ref.Root == template.RootRecord && !slices.Contains(recordKeys, ref.Path[0]):
 		s.fail(code, "%s does not exist; %s", quote(ref.String()), l.suggest(ref.Path[0], recordKeys))
 	case ref.Root == template.RootMemory:

@@ -83,6 +83,7 @@ type Agent struct {
 	MCP          []*MCPServer
 	Handoffs     []*Edge
 	OnEnter      []Operation
+	OnVoicemail  []Operation // empty to hang up
 	Gather       []*Field
 	Private      bool
 	Turns        Turns

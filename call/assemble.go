@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"strings"
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/clips"
@@ -46,8 +47,11 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	c.report = report.New(c.loop, c.transcript, reporting)
 	c.loop.Panicked = c.report.Panic
 
-	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To}
+	system := map[string]any{"session_id": c.id, "channel": origin.Channel, "from": origin.From, "to": origin.To, "call_id": origin.CallID}
 	c.values = values.New(c.loop, c.team, system, journal, c.report)
+	for name, value := range origin.Headers {
+		c.values.Headers[strings.ToLower(name)] = value
+	}
 	c.values.ClockShift, c.values.Shelf = options.ClockShift, s.shelf
 	models, voice := e.listeners(s, c.line.TextOnly)
 	c.seats = session.New(c.loop, c.team, models, c.line, c.transcript, c.report, c.route)
@@ -63,6 +67,7 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 		Report: c.report, Values: c.values, Route: c.route, Seats: c.seats, Turns: c.turns, Runner: c.runner,
 		Voice: &clips.Voice{Cache: e.clips, Models: s.models, Seats: c.seats, Format: c.line.Format, TextOnly: c.line.TextOnly},
 	}
+	c.runner.Voice, c.runner.Line = parts.Voice, c.line
 	c.switcher = &switcher.Switcher{Parts: parts}
 	c.arbiter = switcher.NewArbiter(c.switcher)
 	c.keeper = &saved.Keeper{Parts: parts, Write: journal.SetState, Key: saved.Key(options.StateKey)}
@@ -73,10 +78,17 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 func (c *Call) open(origin Request, entry *agents.Agent) {
 	first := visit.New(c.team, entry)
 	first.First = true
+	direction := inbound
+	if c.opening != nil {
+		direction = outbound
+		c.opening.Brief(first)
+	}
+	c.values.SetDirection(direction)
 	c.seats.Give(session.Vacant(first))
 	c.values.Start(origin.Userdata)
 	c.report.Emit(event.CallStarted{
 		Channel: origin.Channel, Agent: entry.Name, From: origin.From, To: origin.To, Contact: origin.Contact, Userdata: origin.Userdata,
+		Direction: direction, CallID: origin.CallID,
 		Detector: string(c.turns.Detector()), MaskedKeys: c.report.MaskedKeys(origin.Userdata),
 		Team: c.team.Name, TeamVersion: c.team.Version, By: origin.By,
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/ops"
+	"github.com/callengine/callengine/call/internal/outgoing"
 	"github.com/callengine/callengine/call/internal/record"
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/saved"
@@ -48,7 +49,9 @@ type Call struct {
 	keeper     *saved.Keeper
 
 	life     lifetime
+	opening  *outgoing.Opening  // nil unless the engine placed the call, and no agent has had it yet
 	transfer *transfer.Transfer // to a person, if one is under way
+	referral *transfer.Transfer // the latest to have begun, whose REFER may yet be completed
 	exit     *switcher.Request  // that asked for the transfer or the hang-up under way
 }
 
@@ -104,7 +107,9 @@ func (c *Call) tick() {
 		c.advance()
 	}
 	for range due {
-		c.turns.Hear(c.line.Listen(c.seats.KeepFrom()), c.transfer.Bridged(), c.occupied())
+		frame := c.line.Listen(c.seats.KeepFrom())
+		c.opening.Hear(frame)
+		c.turns.Hear(frame, c.transfer.Bridged(), c.occupied())
 		if c.advance(); c.life.ended() {
 			return
 		}
@@ -132,6 +137,8 @@ func (c *Call) play() {
 	case c.transfer.HasLine():
 		frame, private = c.transfer.Frame(), private && !c.transfer.Bridged()
 		c.line.Play(frame)
+	case c.opening != nil: // no working sound for a mailbox, or for one who has yet to say hello
+		c.line.Fill(nil)
 	default:
 		frame, private = c.watch.Filler(occupied), private || c.switcher.EntersPrivate()
 		c.line.Fill(frame)
@@ -149,6 +156,9 @@ func (c *Call) occupied() bool {
 // state, so each rule is written once, whatever order things happen in.
 func (c *Call) advance() {
 	c.checkLimits()
+	if !c.life.ended() {
+		stepOpening(c)
+	}
 	if !c.life.ended() {
 		c.turns.Reconsider()
 		c.seats.Watch(c.seats.Active)
@@ -199,6 +209,10 @@ func (c *Call) stepAgents() (switched bool) {
 }
 
 func (c *Call) onSignal(signal Signal, clock *time.Timer) {
+	if reason := endOfOpening(c, signal.Kind); reason != "" {
+		c.end(reason)
+		return
+	}
 	switch signal.Kind {
 	case Connected:
 		c.line.Connect(c.engine.nextBeat(c.loop.Now))
@@ -212,8 +226,10 @@ func (c *Call) onSignal(signal Signal, clock *time.Timer) {
 	case Held, Unheld:
 		c.line.Held = signal.Kind == Held
 	case Referred:
-		c.transfer.Referred(transfer.Connected)
+		c.referral.Completed()
 		c.end(endTransferred)
+	case ReferRefused:
+		c.transfer.ReferRefused()
 	default:
 		c.transfer.Referred(outcomeOf(signal.Kind))
 	}
@@ -223,6 +239,7 @@ func (c *Call) onKey(key byte) {
 	if c.transfer.HasLine() || c.life.leaving != "" {
 		return
 	}
+	c.opening.Keyed()
 	c.seats.CallerSpoke()
 	c.line.Keyed()
 	if !c.keypad.Press(key, c.loop.Now) {

@@ -26,6 +26,7 @@ import (
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/values"
+	"github.com/callengine/callengine/internal/line/destination"
 	"github.com/callengine/callengine/internal/model/a2a"
 	"github.com/callengine/callengine/internal/sound/voicemodel"
 	"github.com/callengine/callengine/llm"
@@ -43,6 +44,8 @@ var (
 	ErrUnknownTeam  = errors.New("no such team")
 	ErrRule         = errors.New("that could break a rule of the team")
 	ErrTooLarge     = values.ErrTooLarge
+	ErrDestination  = destination.ErrNotAllowed
+	ErrDialRate     = errors.New("the engine is placing calls as fast as it may")
 )
 
 // Options configure an [Engine]. Team, Models and Store are required.
@@ -53,7 +56,7 @@ type Options struct {
 	Store      Store
 	Log        zerolog.Logger
 	HTTPClient *http.Client // for `http` operations, MCP servers and remote agents
-	Dialer     Dialer       // for `transfer` operations that ring someone
+	Dialer     Dialer       // for [Engine.Dial], and `transfer` operations that ring someone
 	Recorder   Recorder
 	// Tools gives tools of the team a Go function, by their names.
 	Tools map[string]ToolFunc
@@ -72,6 +75,12 @@ type Options struct {
 	// StateKey seals the sensitive values in the state that is stored for another
 	// node. Nodes must share it. With none, whoever reads the store can unseal them.
 	StateKey string
+
+	// AllowDestinations are the starts of numbers, such as "+1415", and the SIP hosts that
+	// [Engine.Dial] may ring, and a transfer whose `to` reads the call's values.
+	AllowDestinations []string
+	// DialRate is how many calls [Engine.Dial] may place in a minute; 120 if zero.
+	DialRate int
 
 	// OnlyNamedPrompts is for scripted tests. The engine then checks on a quiet caller,
 	// says goodbye and plays the working sound only if the team file names their setting.
@@ -108,6 +117,7 @@ type Engine struct {
 	voice      *voicemodel.Source
 	clips      *clips.Cache
 	remotes    *a2a.Client
+	exchange   exchange
 	shared     session.Shared
 	lateFrames atomic.Int64
 	running    sync.WaitGroup
@@ -126,11 +136,15 @@ func NewEngine(options Options) (*Engine, error) {
 	}
 	options.MaxDuration = cmp.Or(options.MaxDuration, 4*time.Hour)
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 2*time.Minute)
+	exchange, err := newExchange(options)
+	if err != nil {
+		return nil, err
+	}
 	voice, err := voicemodel.Open(options.VoiceModel, options.Log)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: options, voice: voice, startedAt: time.Now(), calls: map[string]*Call{}, remotes: a2a.NewClient(http.DefaultTransport, os.Getenv)}
+	e := &Engine{options: options, voice: voice, exchange: exchange, startedAt: time.Now(), calls: map[string]*Call{}, remotes: a2a.NewClient(http.DefaultTransport, os.Getenv)}
 	if client := options.HTTPClient; client != nil && client.Transport != nil {
 		e.remotes = a2a.NewClient(client.Transport, os.Getenv)
 	}
@@ -176,14 +190,21 @@ func findAgent(team *agents.Team, name string) (*agents.Agent, error) {
 
 // Start runs a call on a line, which the call will close. After an error the
 // line is still the caller's to close.
-func (e *Engine) Start(leg Leg, request Request) (*Call, error) {
+func (e *Engine) Start(leg Leg, request Request) (*Call, error) { return e.start(leg, request, nil) }
+
+// start takes an order if the engine is to place the call.
+func (e *Engine) start(leg Leg, request Request, order *dialOrder) (*Call, error) {
 	userdata, err := cleanUserdata(request.Userdata)
 	if err != nil {
 		return nil, err
 	}
 	request.ID, request.Userdata = cmp.Or(request.ID, strings.ToLower(rand.Text())), userdata
 
-	s, entry, err := e.roster.Load().assign(request)
+	routed := request
+	if order != nil { // the team's own number is the one that it rings from
+		routed.To = request.From
+	}
+	s, entry, err := e.roster.Load().assign(routed)
 	if err != nil {
 		return nil, err
 	}
@@ -194,10 +215,16 @@ func (e *Engine) Start(leg Leg, request Request) (*Call, error) {
 		if err := e.admit(request.ID); err != nil {
 			return nil, err
 		}
+		if order != nil && !e.exchange.rate.Allow() {
+			return nil, ErrDialRate
+		}
 		return newCall(e, s, leg, request, e.options.Store.Open(request.ID, s.sensitiveNames), 0), nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	if order != nil {
+		c.opening = order.opening(c)
 	}
 	c.open(request, entry) // here, so that the call is in the store before anyone is told its id
 	go e.run(c, c.arbiter.EnterFirst)

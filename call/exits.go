@@ -7,6 +7,7 @@ import (
 	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/transfer"
+	"github.com/callengine/callengine/internal/line/carrier"
 	"github.com/callengine/callengine/internal/sound/stored"
 )
 
@@ -26,11 +27,18 @@ func (c *Call) leave() {
 		c.life.leaving = endAgentHangup
 		return
 	}
-	parts := transfer.Parts{Loop: c.loop, Line: c.line, Report: c.report, Seats: c.seats, Voice: c.switcher.Voice, BriefingWait: c.team.Limits.HandoffTimeout}
-	if dialer, from, format := c.engine.options.Dialer, c.from, c.line.Format; dialer != nil {
-		parts.Dial = func(to string) line.Leg { return dialer.Dial(to, from, format) }
+	parts := transfer.Parts{
+		Loop: c.loop, Line: c.line, Report: c.report, Seats: c.seats, Voice: c.switcher.Voice, Hearing: c.turns.Hearing,
+		Allowed: c.engine.exchange.allowed, BriefingWait: c.team.Limits.HandoffTimeout,
 	}
-	c.transfer = transfer.Begin(parts, wanted, c.exit.Call, wanted.Summary.Fill(c.arbiter.Scope(c.exit)), !c.life.failedBefore)
+	if exchange := c.engine.exchange; exchange.dialer != nil {
+		parts.Dial = func(order carrier.Order) line.Leg {
+			order.From = c.from
+			return exchange.dial(order, c.line.Format)
+		}
+	}
+	c.transfer = transfer.Begin(parts, wanted, c.exit.Call, c.arbiter.Scope(c.exit), !c.life.failedBefore)
+	c.referral = c.transfer
 }
 
 // stepTransfer moves the transfer on, and reports whether it has ended.
@@ -44,7 +52,7 @@ func (c *Call) stepTransfer() (ended bool) {
 	}
 	c.transfer = nil
 	switch {
-	case c.life.ended():
+	case c.life.ended() || t.Outcome == transfer.Cancelled:
 	case t.Outcome != transfer.Connected:
 		c.arbiter.GiveBack(c.exit, transfer.Failures[t.Outcome])
 	case c.exit.Transfer.Then == nil:
@@ -68,7 +76,9 @@ func (c *Call) onPersonsSignal(signal Signal) {
 	switch signal.Kind {
 	case Connected:
 		c.transfer.Answered()
-	case Pressed, Held, Unheld, Referred:
+	case Pressed:
+		c.transfer.Pressed(signal.Digit)
+	case Held, Unheld, Referred:
 	default:
 		c.transfer.PersonLeft(outcomeOf(signal.Kind))
 	}
@@ -80,6 +90,8 @@ func outcomeOf(kind SignalKind) string {
 		return transfer.Busy
 	case Declined, HungUp:
 		return transfer.Declined
+	case Unanswered:
+		return transfer.NoAnswer
 	default:
 		return transfer.Failed
 	}
@@ -87,6 +99,10 @@ func outcomeOf(kind SignalKind) string {
 
 // runOnFailure runs the team's on_failure, once a call.
 func (c *Call) runOnFailure() {
+	if c.opening.Unanswered() {
+		c.end(endModelError)
+		return
+	}
 	var operations []agents.Operation
 	if !c.life.failedBefore {
 		operations = c.team.OnFailure
@@ -113,7 +129,7 @@ func (c *Call) watchOnFailure() {
 func (c *Call) leaveWhenQuiet() {
 	seat, mayStay := c.seats.Active, c.life.leaving == endAgentHangup && c.seats.Active.Working()
 	switch {
-	case c.life.leaving == "" || mayStay && (c.seats.CallerUnsettled() || seat.AwaitsWords() && c.line.SinceWord() < partingWait):
+	case c.life.leaving == "" || c.opening != nil || mayStay && (c.seats.CallerUnsettled() || seat.AwaitsWords() && c.line.SinceWord() < partingWait):
 	case mayStay && seat.SpokeUp(&c.line.Tape):
 		c.life.leaving = ""
 		c.arbiter.GiveBack(c.exit, "the caller spoke during your goodbye, so answer them")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/callengine/callengine/call/internal/ops"
 	"github.com/callengine/callengine/call/internal/record"
+	"github.com/callengine/callengine/call/internal/transfer"
 	"github.com/callengine/callengine/event"
 )
 
@@ -22,6 +23,8 @@ const (
 	endModelError     = "model_error"
 	endShutdown       = "shutdown"
 	endNodeLost       = "node_lost"
+	endNoAnswer       = transfer.NoAnswer // an outgoing call that is not answered ends as a transfer would
+	endVoicemail      = transfer.Voicemail
 	endInternal       = "internal"
 )
 
@@ -57,7 +60,7 @@ func (c *Call) checkLimits() {
 		return
 	}
 	activity := c.seats.CallerTurns + c.runner.Changes
-	if activity != life.activity || c.seats.Active.Ear.Speaking() || len(c.runner.Running) > 0 || c.line.Held || c.transfer != nil {
+	if activity != life.activity || c.seats.Active.Ear.Speaking() || len(c.runner.Running) > 0 || c.line.Held || c.transfer != nil || c.opening != nil {
 		life.activity, life.activeAt = activity, now
 	}
 	if c.report.Arriving() {
@@ -69,7 +72,7 @@ func (c *Call) checkLimits() {
 	}
 	left, idleLeft := options.MaxDuration-now.Sub(life.startedAt), idleTimeout-now.Sub(life.activeAt)
 	switch {
-	case !c.line.Connected && !c.line.Ringing() && now.Sub(c.line.AttachedAt) >= connectTimeout:
+	case !c.line.Connected && !c.line.Ringing() && c.opening == nil && now.Sub(c.line.AttachedAt) >= connectTimeout:
 		c.end(endConnectionLost)
 	case c.watch.EndIn(left, options.MaxDuration) || left <= 0:
 		c.end(endMaxDuration)
@@ -85,6 +88,7 @@ func (c *Call) end(reason string) {
 		return
 	}
 	c.life.reason, c.life.endedAt, c.signals = reason, c.loop.Now, nil
+	c.opening = nil
 	c.line.Close()
 	c.report.Announce(nil)
 	c.runner.CallerLeft()

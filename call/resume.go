@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -69,7 +70,7 @@ func (e *Engine) Resume(leg Leg, r Resumption) (*Call, error) {
 		return nil, err
 	}
 	past := readPast(r.Events)
-	origin := Request{ID: r.ID, Channel: past.Started.Channel, From: past.Started.From, To: past.Started.To}
+	origin := Request{ID: r.ID, Channel: past.Started.Channel, From: past.Started.From, To: past.Started.To, CallID: past.Started.CallID}
 	s, err := e.roster.Load().heir(past.Started, state)
 	if err != nil {
 		return nil, err
@@ -85,6 +86,7 @@ func (e *Engine) Resume(leg Leg, r Resumption) (*Call, error) {
 	}
 	c.life.startedAt = r.Events[0].Time
 	c.course.retrace(r.Events)
+	c.values.SetDirection(cmp.Or(past.Started.Direction, inbound))
 	c.values.Adopt(r.Userdata)
 	c.keeper.Restore(state, past)
 	c.report.Emit(event.CallResumed{Node: r.Node, Agent: c.report.Agent.Name, Team: s.team.Name, TeamVersion: s.team.Version})

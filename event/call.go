@@ -12,11 +12,22 @@ type CallStarted struct {
 	By       string `json:"by,omitempty" show:"plain"`       // the API key that started it, or that asked for its ticket
 	Detector string `json:"detector,omitempty" show:"plain"` // voice, loudness or provider
 	Userdata Values `json:"userdata" show:"open"`
+	// Direction is inbound or outbound. It is empty in a call that an earlier release stored.
+	Direction string `json:"direction,omitempty" show:"plain"`
+	CallID    string `json:"call_id,omitempty" show:"plain"` // the SIP Call-ID, or Twilio's CallSid
 	// MaskedKeys is as in [UserdataUpdated].
 	MaskedKeys []string `json:"masked_keys,omitempty" show:"open"`
 
 	Team        string `json:"team,omitempty" show:"plain"`
 	TeamVersion string `json:"team_version,omitempty" show:"plain"`
+}
+
+// CallAnswered says who picked up an outgoing call. A second one, by a person,
+// follows if what seemed a greeting stopped short and waited for an answer.
+type CallAnswered struct {
+	By       string `json:"by" show:"plain"` // person, machine or unknown
+	AfterMS  int64  `json:"after_ms"`        // from picking up until this was known
+	Position int    `json:"position"`
 }
 
 // CallEnded is the last.
@@ -42,9 +53,9 @@ type CallResumed struct {
 	TeamVersion string `json:"team_version,omitempty" show:"plain"`
 }
 
-// CallTransfer is the outcome of a transfer to a person.
+// CallTransfer is the outcome of a transfer to a person, for one of its addresses.
 type CallTransfer struct {
-	To       string `json:"to" show:"plain"`
+	To       string `json:"to" show:"open"`
 	Mode     string `json:"mode" show:"plain"`
 	Outcome  string `json:"outcome" show:"plain"`
 	Agent    string `json:"agent" show:"plain"`
@@ -149,6 +160,7 @@ type ModelReconnected struct {
 }
 
 func (CallStarted) EventType() string      { return "call.started" }
+func (CallAnswered) EventType() string     { return "call.answered" }
 func (CallEnded) EventType() string        { return "call.ended" }
 func (CallResumed) EventType() string      { return "call.resumed" }
 func (CallTransfer) EventType() string     { return "call.transfer" }

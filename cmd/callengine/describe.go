@@ -48,6 +48,8 @@ func describe(e call.Event) string {
 		return describeHandoff(p)
 	case *event.AgentHandoffFailed:
 		return fmt.Sprintf("%s → %s failed: %s (phase %s)", p.FromAgentName, p.ToName, p.Reason, p.Phase)
+	case *event.CallAnswered:
+		return fmt.Sprintf("by %s, known after %s", p.By, roughly(p.AfterMS))
 	case *event.CallerQuiet:
 		return fmt.Sprintf("%s checks on the caller after %s of quiet", p.Agent, roughly(p.QuietMS))
 	case *event.CallEnded:

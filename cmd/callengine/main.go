@@ -24,6 +24,7 @@ import (
 type cli struct {
 	Serve    serveCommand    `cmd:"" help:"Run the engine and its web console."`
 	Call     callCommand     `cmd:"" help:"Place a call from the terminal and print it."`
+	Dial     dialCommand     `cmd:"" help:"Have a server ring someone, and print the call."`
 	Validate validateCommand `cmd:"" help:"Check a team file."`
 	Check    checkCommand    `cmd:"" help:"Try a team on its real models, which is billed."`
 	Events   eventsCommand   `cmd:"" help:"Print or follow the events of calls."`

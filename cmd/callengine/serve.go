@@ -43,6 +43,9 @@ type serveCommand struct {
 	TwilioAuthToken string `placeholder:"TOKEN" help:"The Twilio account's auth token, which opens the routes for its calls."`
 	PublicURL       string `name:"public-url" placeholder:"URL" help:"Where Twilio reaches this server (default: each request's host)."`
 
+	AllowDestination []string `placeholder:"PREFIX|HOST" help:"What outgoing calls may ring: the start of a number, such as +1415, or a SIP host. Repeat it for more (default: nothing)."`
+	DialRate         int      `default:"120" help:"Outgoing calls that this node may place in a minute."`
+
 	MaxCalls     int           `default:"${max_calls}" help:"Calls at once; the default grows with the number of cores."`
 	MaxDuration  time.Duration `default:"4h" help:"The longest that a call may last."`
 	IdleTimeout  time.Duration `default:"2m" help:"How long a call lasts with nobody speaking."`
@@ -79,6 +82,9 @@ func (c serveCommand) Validate() error {
 	if c.MaxCalls < 1 {
 		return errors.New("--max-calls must be at least 1")
 	}
+	if c.DialRate < 1 {
+		return errors.New("--dial-rate must be at least 1")
+	}
 	if c.DrainTimeout < 0 {
 		return errors.New("--drain-timeout cannot be negative")
 	}
@@ -105,6 +111,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 		MaxCalls: c.MaxCalls, MaxDuration: c.MaxDuration, IdleTimeout: c.IdleTimeout,
 		VoiceModel:      cmp.Or(c.VoiceModel, voicemodel.Fetch),
 		TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,
+		AllowDestinations: c.AllowDestination, DialRate: c.DialRate,
 		HideValues: !c.TraceValues, Pprof: c.Pprof, Log: log, Version: version(),
 	}
 	if c.Script != "" {

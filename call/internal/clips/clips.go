@@ -55,6 +55,8 @@ type Order struct {
 type entry struct {
 	clip     *Clip // nil while it is being rendered, or if that failed
 	failedAt time.Time
+	err      error
+	done     chan struct{} // closed once it has a clip or an err
 }
 
 // Cache holds the rendered messages of all calls.
@@ -81,21 +83,39 @@ func NewCache(log zerolog.Logger) *Cache {
 func (cache *Cache) Get(order Order) *Clip {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	if entry, ok := cache.entries.Get(order.key); ok && (entry.failedAt.IsZero() || time.Since(entry.failedAt) < renderRetry) {
-		return entry.clip
+	return cache.entryFor(order).clip
+}
+
+// Await is Get that waits for the clip.
+func (cache *Cache) Await(ctx context.Context, order Order) (*Clip, error) {
+	cache.mu.Lock()
+	entry := cache.entryFor(order)
+	cache.mu.Unlock()
+	select {
+	case <-entry.done:
+		return entry.clip, entry.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	made := &entry{}
+}
+
+func (cache *Cache) entryFor(order Order) *entry {
+	if entry, ok := cache.entries.Get(order.key); ok && (entry.failedAt.IsZero() || time.Since(entry.failedAt) < renderRetry) {
+		return entry
+	}
+	made := &entry{done: make(chan struct{})}
 	cache.entries.Add(order.key, made)
 	cache.rendering.Go(func() {
+		defer close(made.done)
 		rendered, err := cache.Render(cache.ctx, order)
 		cache.mu.Lock()
 		defer cache.mu.Unlock()
-		if made.clip = rendered; err != nil && cache.ctx.Err() == nil {
+		if made.clip, made.err = rendered, err; err != nil && cache.ctx.Err() == nil {
 			made.failedAt = time.Now()
 			cache.log.Warn().Str("error", report.Without(order.text, err)).Str("model", order.model.Name).Msg("a message could not be rendered, and will be skipped")
 		}
 	})
-	return nil
+	return made
 }
 
 // Render makes a clip, and does not keep it.

@@ -3,6 +3,7 @@ package clips
 import (
 	"cmp"
 
+	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/session"
@@ -21,10 +22,16 @@ type Voice struct {
 }
 
 // Order is a text in the active agent's voice.
-func (v *Voice) Order(text string) Order {
-	seat := v.Seats.Active
-	agent := seat.Visit.Agent
-	model := cmp.Or(seat.Model, agent.Model)
+func (v *Voice) Order(text string) Order { return v.OrderOf(v.Seats.Active.Visit.Agent, text) }
+
+// OrderOf is a text in the voice of any agent.
+func (v *Voice) OrderOf(agent *agents.Agent, text string) Order {
+	model := agent.Model
+	for _, seat := range []*session.Seat{v.Seats.Next, v.Seats.Active} { // it may have fallen back
+		if seat != nil && seat.Visit.Agent == agent {
+			model = cmp.Or(seat.Model, model)
+		}
+	}
 	return Order{key: key{model: model, voice: agent.Voices[model.Name], text: text, format: v.Format}, speaker: v.Models[model.Name]}
 }
 

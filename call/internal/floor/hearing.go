@@ -49,6 +49,7 @@ const (
 // Hearing tells the caller's speech from the line's noise and the agent's echo.
 type Hearing struct {
 	format  audio.Format
+	model   *silero.Model
 	voice   *silero.Stream // nil to go by loudness
 	echo    echo
 	samples []int16
@@ -65,12 +66,18 @@ type Hearing struct {
 
 // NewHearing takes the voice model, or nil to take any sound for speech.
 func NewHearing(format audio.Format, model *silero.Model) *Hearing {
-	h := &Hearing{format: format, echo: echo{format: format}}
+	h := &Hearing{format: format, model: model, echo: echo{format: format}}
 	if model != nil {
 		h.voice = model.Stream(format)
 	}
 	return h
 }
+
+// Another makes one that judges as this one does, for another line.
+func (h *Hearing) Another() *Hearing { return NewHearing(h.format, h.model) }
+
+// Format is that of the frames.
+func (h *Hearing) Format() audio.Format { return h.format }
 
 // ByVoice reports whether it has the voice model.
 func (h *Hearing) ByVoice() bool { return h.voice != nil }

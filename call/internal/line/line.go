@@ -56,11 +56,15 @@ type Line struct {
 	TextOnly bool
 
 	Connected, Held bool
-	AttachedAt      time.Time // or answered at, if it rang
+	// Screened says that the far end was rung, and is played nothing until it is known who answered.
+	Screened   bool
+	Dialpad    Dialpad
+	AttachedAt time.Time // or answered at, if it rang
 	// These stay nil on a leg that does not measure them.
 	PacketsLost *int
 	JitterMS    *float64
 
+	wire     Wire
 	ringing  ringingLeg // until it is answered
 	nextDue  time.Time
 	played   int // frames written, silent ones too
@@ -100,6 +104,7 @@ func (l *Line) Answer(now time.Time) {
 func (l *Line) Connect(start time.Time) {
 	if !l.Connected {
 		l.Connected, l.nextDue = true, start.Add(audio.FrameDuration)
+		l.wire = NewWire(l.Leg, l.Format)
 	}
 }
 
@@ -128,13 +133,16 @@ func (l *Line) FramesDue(now time.Time) (due, late int) {
 func (l *Line) Listen(keepFrom int) (frame []byte) {
 	l.Tape.trim(keepFrom)
 	frame = l.Tape.extend()
-	l.Leg.Read(frame)
+	l.wire.Read(frame)
 	return frame
 }
 
 // Speak plays the next frame of a playout, and returns it with the speech that it
 // is of. With nothing to play it plays nothing, and returns nil.
 func (l *Line) Speak(p *Playout) (frame []byte, from *Speech) {
+	if l.Dialpad.due() {
+		return nil, nil
+	}
 	frame, from, size := p.next(l.Frame)
 	if frame != nil {
 		l.queued.add(from, size, l.played)
@@ -153,13 +161,16 @@ func (l *Line) Play(frame []byte) {
 
 // Fill plays a frame that counts as silence.
 func (l *Line) Fill(frame []byte) {
-	l.Leg.Write(frame)
+	if l.Dialpad.due() {
+		frame, l.soundEnd = l.Dialpad.next(l.Leg, l.Format), l.played+1
+	}
+	l.wire.Write(frame)
 	l.queued.confirm(l.played)
 	l.played++
 }
 
-// HeldFromTheStart reports whether the line is on hold, and has been played nothing.
-func (l *Line) HeldFromTheStart() bool { return l.Held && l.soundEnd == 0 }
+// HeldFromTheStart reports whether the line is screened, or is on hold and has been played nothing.
+func (l *Line) HeldFromTheStart() bool { return l.Screened || l.Held && l.soundEnd == 0 }
 
 // SinceWord is how long ago the caller's latest word ended.
 func (l *Line) SinceWord() time.Duration { return Length(max(l.played-l.wordEnd, 0)) }
@@ -170,8 +181,8 @@ func (l *Line) Recall(force floor.Force) bool {
 	return !slices.ContainsFunc(l.queued.frames, func(f sentFrame) bool { return f.speech.Yields > force }) && l.queued.recall()
 }
 
-// Drained reports whether the far end has played all that it was sent.
-func (l *Line) Drained() bool { return l.queued.empty() }
+// Drained reports whether the far end has played all that it was sent, and no key waits.
+func (l *Line) Drained() bool { return l.queued.empty() && len(l.Dialpad.waiting) == 0 }
 
 // WordsEnded notes the position after the caller's latest word.
 func (l *Line) WordsEnded(position int) { l.wordEnd = max(l.wordEnd, position) }

@@ -68,6 +68,17 @@ func (p *Playout) AddWritten(m *handoff.Message, format audio.Format) {
 	s.MakeWritten()
 }
 
+// Precede puts another's speech ahead of all that waits.
+func (p *Playout) Precede(first Playout) { p.queue = append(first.queue, p.queue...) }
+
+// Last is the message that will be played last, or nil.
+func (p *Playout) Last() *handoff.Message {
+	if p.Empty() {
+		return nil
+	}
+	return p.queue[len(p.queue)-1].Message
+}
+
 // Unplaced gives the messages that have sound, and no place in the record yet.
 func (p *Playout) Unplaced() iter.Seq[*handoff.Message] {
 	return func(yield func(*handoff.Message) bool) {

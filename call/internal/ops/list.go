@@ -3,6 +3,7 @@ package ops
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,14 +27,15 @@ type List struct {
 	Result any
 	Done   bool
 
-	name       string
-	function   Function // runs ahead of the operations; may be nil
-	operations []agents.Operation
-	reply      template.Value
-	startedAt  time.Time
-	position   int // of the next message, when it started
-	then       func()
-	repeats    []*session.ToolCall // of the same tool and arguments, which share its result
+	name        string
+	unstoppable bool     // nothing that the far end says stops its `say`
+	function    Function // runs ahead of the operations; may be nil
+	operations  []agents.Operation
+	reply       template.Value
+	startedAt   time.Time
+	position    int // of the next message, when it started
+	then        func()
+	repeats     []*session.ToolCall // of the same tool and arguments, which share its result
 
 	next      int
 	args      map[string]any
@@ -73,8 +75,11 @@ func refsOf(o agents.Operation) []template.Ref {
 		refs = append(refs, o.HTTP.Refs()...)
 	}
 	if o.Transfer != nil {
-		refs = append(refs, o.Transfer.Summary.Refs()...)
+		for _, text := range slices.AppendSeq(slices.Concat(o.Transfer.Addresses, []template.Text{o.Transfer.Summary}), maps.Values(o.Transfer.Headers)) {
+			refs = append(refs, text.Refs()...)
+		}
 	}
+	refs = slices.Concat(refs, o.Say.Refs(), o.Press.Refs())
 	assignments := o.Set
 	if edge := o.Handoff; edge != nil {
 		refs, assignments = slices.Concat(refs, edge.Summary.Refs(), edge.Message.Refs()), edge.Set

@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/clips"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/loop"
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/call/internal/visit"
+	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/webhook"
 	"github.com/callengine/callengine/llm"
@@ -38,6 +39,9 @@ type Runner struct {
 	Running []*List
 	// Changes counts the lists that have started or ended.
 	Changes int
+	// Voice and Line are for `say` and `press`.
+	Voice *clips.Voice
+	Line  *line.Line
 
 	config Config
 	loop   *loop.Loop
@@ -107,12 +111,22 @@ func (r *Runner) goOn(l *List) {
 		}
 		switch {
 		case operation.HTTP != nil:
-			var request *http.Request
 			scope.Collected = l.collected
-			if request, l.err = operation.HTTP.Build(scope); l.err == nil {
-				r.send(l, request, operation.HTTP.Timeout)
+			request, err := operation.HTTP.Build(scope)
+			if err == nil {
+				r.send(l, request, operation)
+				return
+			} else if operation.Optional {
+				r.passOver(l, 0, err)
+			} else {
+				l.err = err
+			}
+		case !operation.Say.IsZero():
+			if r.say(l, operation.Say.Fill(scope)) {
 				return
 			}
+		case !operation.Press.IsZero():
+			l.err = r.press(operation.Press.Fill(scope))
 		case operation.Collect != nil:
 			if l.err = r.collect(l, operation.Collect); l.err == nil {
 				return
@@ -129,21 +143,36 @@ func (r *Runner) goOn(l *List) {
 	l.then()
 }
 
-func (r *Runner) send(l *List, request *http.Request, timeout time.Duration) {
+func (r *Runner) send(l *List, request *http.Request, operation *agents.Operation) {
 	do := func(ctx context.Context) (webhook.Response, error) {
-		return webhook.Do(ctx, r.config.Client, request, timeout)
+		return webhook.Do(ctx, r.config.Client, request, operation.HTTP.Timeout)
 	}
 	loop.Beside(r.loop, 0, do, func(response webhook.Response, err error) {
 		if err == nil && response.Status/100 != 2 {
 			err = fmt.Errorf("the service answered with the status %d", response.Status)
 		}
+		defer r.goOn(l)
+		if err != nil && operation.Optional {
+			r.passOver(l, response.Status, err)
+			return
+		}
 		// A service may echo the digits that it was sent.
 		response.Body = report.WithoutWhole(l.collected, response.Body)
 		r.report.GuardWithin(response.Body)
 		l.exchanges = append(l.exchanges, exchange{Response: response, operation: l.next - 1})
-		l.failure, l.handled = err, false
-		r.goOn(l)
+		if !operation.Optional { // a side request does not make up for one that failed
+			l.failure, l.handled = err, false
+		}
 	})
+}
+
+// passOver leaves of an optional request that has failed only its status.
+func (r *Runner) passOver(l *List, status int, err error) {
+	l.exchanges = append(l.exchanges, exchange{Response: webhook.Response{Status: status}, operation: l.next - 1})
+	if l.Visit.Agent.Private {
+		err = errors.New(event.Masked)
+	}
+	r.report.Warn(err, "an optional request failed")
 }
 
 func (r *Runner) collect(l *List, wanted *agents.Collect) error {

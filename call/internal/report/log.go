@@ -13,6 +13,8 @@ func (r *Reporter) logEvent(shown any) {
 	switch p := shown.(type) {
 	case event.CallStarted:
 		r.log.Info().Str("channel", p.Channel).Str("agent", p.Agent).Msg("call started")
+	case event.CallAnswered:
+		r.log.Info().Str("by", p.By).Msg("call answered")
 	case event.CallResumed:
 		r.log.Info().Str("agent", p.Agent).Msg("call resumed")
 	case event.CallEnded:

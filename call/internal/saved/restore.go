@@ -95,6 +95,7 @@ func (k *Keeper) Restore(s State, past Past) {
 	k.Transcript.Messages = padded(past.record, s.Position-1)
 	k.Route.Handoffs = s.Handoffs
 	maps.Copy(k.Values.Memory, s.Memory)
+	maps.Copy(k.Values.Headers, s.Headers)
 	maps.Copy(k.Seats.Bill.Usage, s.Usage)
 	maps.Copy(k.Seats.Bill.Cost, s.Cost)
 	for _, agent := range k.Team.Agents {

@@ -50,6 +50,8 @@ func (s *State) dropSecrets(r *report.Reporter) {
 	}
 	s.Memory = maps.Clone(s.Memory)
 	maps.DeleteFunc(s.Memory, holdsSecret)
+	s.Headers = maps.Clone(s.Headers)
+	maps.DeleteFunc(s.Headers, holdsSecret)
 	for i := range s.Visits {
 		v := &s.Visits[i]
 		maps.DeleteFunc(v.Fields, func(name string, field savedField) bool { return holdsSecret(name, field.Value) })

@@ -30,6 +30,7 @@ type State struct {
 	Handoffs int                  `json:"handoffs"`
 	Autos    map[string][]string  `json:"autos,omitempty"` // by agent: the auto edges that have fired
 	Memory   map[string]any       `json:"memory,omitempty"`
+	Headers  map[string]any       `json:"headers,omitempty"`
 	Usage    map[string]llm.Usage `json:"usage,omitempty"`
 	Cost     map[string]float64   `json:"cost,omitempty"`
 
@@ -101,7 +102,7 @@ func (k *Keeper) state() State {
 	s := State{
 		Version: version, Position: k.Transcript.NextPosition(), Handoffs: k.Route.Handoffs,
 		Owed:  seat.Visit.Debt.Owed() || seat.Replies.Due() || seat.Visit.Running > 0,
-		Autos: map[string][]string{}, Memory: k.Values.Memory, Usage: k.Seats.Bill.Usage, Cost: k.Seats.Bill.Cost, SecretsLost: k.Report.Secrets.AnyNumber(),
+		Autos: map[string][]string{}, Memory: k.Values.Memory, Headers: k.Values.Headers, Usage: k.Seats.Bill.Usage, Cost: k.Seats.Bill.Cost, SecretsLost: k.Report.Secrets.AnyNumber(),
 	}
 	var saved []*visit.Visit
 	var add func(v *visit.Visit) int

@@ -57,7 +57,7 @@ func (ss *Seats) Respond(s *Seat) {
 	replies.prompt, replies.toCaller, replies.yields = prompt, unanswered, s.Yields(floor.Word)
 	if ss.greets(s) {
 		prompt.Cue, replies.yields = "Open the call by saying this, and then wait for the caller:\n"+quote.Block(s.Visit.Greeting), s.Yields(floor.Sentence)
-		debt.OweIf(unanswered)
+		debt.OweIf(unanswered && !s.Visit.Rang)
 	}
 	s.session.Respond(prompt)
 }
@@ -75,14 +75,17 @@ func (s *Seat) Yields(usually floor.Force) floor.Force {
 }
 
 // greets reports whether the seat's next reply opens the call. A caller who has
-// spoken first is answered instead, unless the agent must be heard.
+// spoken first is answered instead, unless the agent must be heard or has rung them.
 func (ss *Seats) greets(s *Seat) bool {
 	v := s.Visit
-	if v.Greeting == "" || s.Follows && s.Replies.Latest != nil && s.Replies.Latest.Spoke {
+	if v.Greeting == "" || !v.Rang && s.Follows && s.Replies.Latest != nil && s.Replies.Latest.Spoke {
 		return false
 	}
 	return !slices.ContainsFunc(ss.transcript.Messages, func(m *handoff.Message) bool {
-		return !m.Unheard && (m.Role == llm.Agent && m.Agent == v.Agent.Name || m.Role == llm.Caller && s.Yields(floor.Word) != floor.Hangup)
+		if m.Role == llm.Caller {
+			return !m.Unheard && !v.Rang && s.Yields(floor.Word) != floor.Hangup
+		}
+		return !m.Unheard && m.Role == llm.Agent && m.Agent == v.Agent.Name && !ss.recitals.said[m]
 	})
 }
 

@@ -53,6 +53,7 @@ type Seats struct {
 	report     *report.Reporter
 	route      *visit.Route
 
+	recitals recitals
 	retired  []*Seat
 	order    int
 	rounds   int      // replies asked for since the caller last spoke
@@ -103,6 +104,7 @@ func (ss *Seats) Give(next *Seat) {
 	}
 	ss.Active, ss.Next, ss.report.Agent = next, nil, next.Visit.Agent
 	ss.Notes++
+	ss.recitals.deliver(ss)
 }
 
 // Mute keeps the active agent from starting a reply. What the caller says from

@@ -89,7 +89,7 @@ func (a *Arbiter) TakeCalls(s *session.Seat) {
 func (a *Arbiter) TakeExits() {
 	if l := a.entry; l != nil && l.Done {
 		a.entry, a.Values.Written = nil, true
-		l.Visit.Debt.OweIf(l.Visit.Greeting != "")
+		l.Visit.Debt.OweIf(l.Visit.Greeting != "" || l.Visit.Rang)
 		a.SubmitExit(l)
 	}
 	for _, l := range a.Runner.TakeExits() {
@@ -209,6 +209,13 @@ func (a *Arbiter) CallerLeft() {
 	for _, r := range a.takeQueue() {
 		a.reportFailure(r, failedHangup, phaseRequest, "the call ended")
 	}
+}
+
+// Dismiss is CallerLeft for a line that stays open, with nobody on it for an agent to talk to.
+func (a *Arbiter) Dismiss() {
+	a.CallerLeft()
+	a.Seats.Next.Close()
+	a.Seats.Next = nil
 }
 
 // takeQueue empties the queue, and returns it in the order of the calls.

@@ -159,7 +159,7 @@ func (a *Arbiter) tell(r *Request, why string, mustSpeak bool) {
 
 func (a *Arbiter) reportFailure(r *Request, reason, phase, why string) {
 	if r.Transfer != nil {
-		transfer.Report(a.Report, r.Transfer, transfer.Cancelled)
+		transfer.ReportUnbegun(a.Report, r.Transfer)
 	}
 	if r.Edge != nil {
 		a.Report.Announce(nil)

@@ -233,7 +233,7 @@ func (s *Switcher) facts() handoff.Facts {
 	f.Complete = f.Complete && (target.Primed || !s.awaitsText())
 
 	// A turn that only the source has noticed is waited for, not talked over.
-	f.LineFree = s.Line.Connected && source.Playout.Empty() && (target.Ear.Speaking() ||
+	f.LineFree = s.Line.Connected && !s.Line.Screened && source.Playout.Empty() && (target.Ear.Speaking() ||
 		!source.Ear.Speaking() && (ch.handover == nil || s.Line.Quiet() >= s.Team.Limits.HandoffPause))
 	f.LineFree = f.LineFree && (!s.leavesPrivate() || !s.Seats.CallerUnsettled())
 	return f

@@ -3,47 +3,52 @@ package transfer
 import (
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/line"
+	"github.com/callengine/callengine/call/internal/machine"
 )
 
-// person is the line of one who has answered a transfer. It runs on the caller's clock.
+// person is the line of one who has answered a transfer. It runs on the caller's
+// clock, and in the caller's format.
 type person struct {
-	leg              line.Leg
-	toThem, fromThem *audio.Converter
-	theirs, ours     []byte // a frame in each line's format
-	telling          []byte // the rest of a clip, in their format
+	format   audio.Format
+	wire     line.Wire
+	detector *machine.Detector // nil unless a machine is being listened for
+	accepted bool              // they have pressed the key
+	in, out  []byte            // a frame each
+	telling  []byte            // the rest of a clip
 }
 
-func newPerson(leg line.Leg, callers audio.Format) *person {
-	format := leg.Format()
-	return &person{
-		leg: leg, toThem: audio.NewConverter(callers, format), fromThem: audio.NewConverter(format, callers),
-		theirs: make([]byte, format.FrameSize()),
-	}
+func newPerson(leg line.Leg, format audio.Format) *person {
+	size := format.FrameSize()
+	return &person{format: format, wire: line.NewWire(leg, format), in: make([]byte, size), out: make([]byte, size)}
 }
 
 // tell plays a clip in place of any other.
-func (p *person) tell(sound []byte, format audio.Format) {
-	p.telling = audio.Convert(format, p.leg.Format(), sound)
-}
+func (p *person) tell(sound []byte) { p.telling = sound }
 
 func (p *person) told() bool { return len(p.telling) == 0 }
 
 // exchange plays the person a frame of the caller's, or else of the clip, and
 // returns their own.
 func (p *person) exchange(frame []byte) []byte {
-	p.leg.Read(p.theirs)
-	p.ours = p.fromThem.Convert(p.ours[:0], p.theirs)
-	switch {
-	case frame != nil:
-		p.theirs = p.toThem.Convert(p.theirs[:0], frame)
-		p.leg.Write(p.theirs)
-	case !p.told():
-		n := copy(p.theirs, p.telling)
-		p.leg.Format().Silence(p.theirs[n:])
-		p.telling = p.telling[n:]
-		p.leg.Write(p.theirs)
-	default:
-		p.leg.Write(nil)
+	p.wire.Read(p.in)
+	if frame == nil && !p.told() {
+		n := copy(p.out, p.telling)
+		p.format.Silence(p.out[n:])
+		frame, p.telling = p.out, p.telling[n:]
 	}
-	return p.ours
+	if p.detector != nil {
+		p.detector.Hear(p.in)
+		p.detector.Played(frame)
+	}
+	p.wire.Write(frame)
+	return p.in
+}
+
+func (p *person) isMachine() bool {
+	return p.detector != nil && !p.accepted && p.detector.Verdict == machine.Machine
+}
+
+// mayBeMachine reports whether they are in the middle of what could be a greeting.
+func (p *person) mayBeMachine() bool {
+	return p.detector != nil && !p.accepted && p.detector.Undecided()
 }

@@ -2,20 +2,20 @@
 package transfer
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/clips"
+	"github.com/callengine/callengine/call/internal/floor"
 	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/loop"
+	"github.com/callengine/callengine/call/internal/machine"
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/session"
-	"github.com/callengine/callengine/event"
-	"github.com/callengine/callengine/internal/sound/stored"
+	"github.com/callengine/callengine/internal/line/carrier"
+	"github.com/callengine/callengine/internal/line/destination"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // The outcomes of call.transfer.
@@ -24,19 +24,26 @@ const (
 	Busy      = "busy"
 	Declined  = "declined"
 	NoAnswer  = "no_answer"
+	Voicemail = "voicemail"
 	Failed    = "failed"
 	Cancelled = "cancelled"
 )
 
 // Failures says in words why a transfer did not happen, by its outcome.
 var Failures = map[string]string{
-	Busy:     "the person is busy",
-	Declined: "the person declined the call",
-	NoAnswer: "the person did not answer",
-	Failed:   "the person could not be reached",
+	Busy:      "the person is busy",
+	Declined:  "the person declined the call",
+	NoAnswer:  "the person did not answer",
+	Voicemail: "the person did not answer, and their voicemail did",
+	Failed:    "the person could not be reached",
 }
 
-const callerLeft = "Sorry, the caller has hung up."
+const (
+	// acceptWait is how long after the briefing a person has to find the key.
+	acceptWait = 8 * time.Second
+	// referGrace is added to the ring timeout of a REFER, which cannot be called off.
+	referGrace = 32 * time.Second
+)
 
 var errNoTrunk = errors.New("the engine has no SIP trunk")
 
@@ -46,7 +53,8 @@ const (
 	finishing phase = iota // the agent's last words are playing
 	referring
 	ringing
-	briefing
+	answered // the briefing is not ready yet
+	briefed  // it is playing, or the person has yet to show that they are one
 	bridged
 	dismissing // the caller has gone, and the person is being told
 	over
@@ -59,15 +67,19 @@ type Parts struct {
 	Report *report.Reporter
 	Seats  *session.Seats
 	Voice  *clips.Voice
+	// Hearing is the caller's. If it is nil, whoever answers is taken for a person.
+	Hearing *floor.Hearing
 	// Dial rings an address. It is nil if the engine cannot.
-	Dial func(to string) line.Leg
+	Dial func(carrier.Order) line.Leg
+	// Allowed covers the addresses that are filled in during the call.
+	Allowed destination.List
 	// BriefingWait is how long a person who has answered may wait for the briefing.
 	BriefingWait time.Duration
 }
 
 // Transfer is one under way. The methods that only ask it something accept nil.
 type Transfer struct {
-	// Outcome is set once it is known.
+	// Outcome is set once it is known: that of the last address tried.
 	Outcome string
 	// PersonsLeg is nil unless it rings or has been answered.
 	PersonsLeg line.Leg
@@ -75,42 +87,24 @@ type Transfer struct {
 	Parts
 	wanted   *agents.Transfer
 	call     *session.ToolCall // nil if no model asked
+	targets  []target          // the one being tried, and those after it
+	referred string            // the latest that the caller's side was sent to, as shown
+	noRefer  bool              // the caller's side has refused one
 	phase    phase
 	deadline time.Time // of the phase
 	hold     line.Music
+	briefing briefing
 	person   *person // once they have answered
-
-	// A warm transfer's briefing is rendered while the phone rings.
-	rendering     bool
-	stopRendering func()
-	briefing      []byte
-	apology       *clips.Order
 }
 
 // Begin starts a transfer. A warm one tells the person the summary, in the agent's
-// voice if a model answers, and otherwise gives them a stored briefing.
-func Begin(parts Parts, wanted *agents.Transfer, call *session.ToolCall, summary string, modelAnswers bool) *Transfer {
-	t := &Transfer{Parts: parts, wanted: wanted, call: call, hold: line.HoldMusic(wanted.HoldAudio, parts.Line.Format), stopRendering: func() {}}
-	if !wanted.Warm {
-		return t
+// voice if a model answers, and otherwise gives them a stored briefing. For a person
+// who is on a line already, Dial gives that line, and Answered follows as for any other.
+func Begin(parts Parts, wanted *agents.Transfer, call *session.ToolCall, scope *template.Scope, modelAnswers bool) *Transfer {
+	t := &Transfer{Parts: parts, wanted: wanted, call: call, hold: line.HoldMusic(wanted.HoldAudio, parts.Line.Format)}
+	if t.targets = t.targetsOf(wanted, scope); wanted.Warm {
+		t.briefing.prepare(&t.Parts, wanted, scope, modelAnswers)
 	}
-	if t.briefing = stored.Briefing.Audio(t.Line.Format); !modelAnswers {
-		return t
-	}
-	order := t.Voice.Order(cmp.Or(strings.TrimSpace(summary), stored.Briefing.Text))
-	t.rendering, t.apology = true, new(t.Voice.Order(callerLeft))
-	t.Voice.Cache.Get(*t.apology)
-	render := func(ctx context.Context) (*clips.Clip, error) { return t.Voice.Cache.Render(ctx, order) }
-	t.stopRendering = loop.Beside(t.Loop, 0, render, func(clip *clips.Clip, err error) {
-		switch {
-		case !t.rendering:
-		case err == nil:
-			t.briefing = clip.Sound
-		case !errors.Is(err, context.Canceled):
-			t.Report.Warn(err, "the briefing could not be rendered, so a stored one will be played")
-		}
-		t.rendering = false
-	})
 	return t
 }
 
@@ -127,55 +121,135 @@ func (t *Transfer) Over() bool { return t != nil && t.phase == over }
 func (t *Transfer) Step() {
 	overdue := !t.Loop.Now.Before(t.deadline)
 	switch {
-	case t.phase == finishing && t.Line.Connected && t.Seats.Active.Playout.Empty() && t.Line.Drained():
-		t.ring()
-	case (t.phase == referring || t.phase == ringing) && overdue:
+	case t.phase == finishing && t.Line.Connected && !t.Line.Screened && t.Seats.Active.Playout.Empty() && t.Line.Drained():
+		t.try()
+	case t.phase == referring && overdue: // its phone may still be ringing, so no other is rung
 		t.end(NoAnswer)
-	case t.phase != briefing || t.rendering && !overdue:
-	case t.briefing != nil:
-		t.person.tell(t.briefing, t.Line.Format)
-		t.briefing, t.rendering = nil, false
-	case t.person.told():
-		t.bridge()
+	case t.phase == ringing && overdue:
+		t.tryNext(NoAnswer)
+	case t.phase == answered && (!t.briefing.rendering || overdue):
+		t.phase = briefed
+		t.person.tell(t.briefing.sound)
+		t.screen()
+	case t.phase == briefed:
+		t.screen()
 	}
 }
 
-func (t *Transfer) ring() {
+// try refers the caller to the first of the targets, or rings it.
+func (t *Transfer) try() {
+	target := t.targets[0]
 	t.deadline = t.Loop.Now.Add(t.wanted.RingTimeout)
-	switch referrer, canRefer := t.Line.Leg.(interface{ Refer(to string) }); {
-	case canRefer && !t.wanted.Warm && t.wanted.Then == nil: // `then` needs the engine on the line
-		t.phase = referring
-		referrer.Refer(t.wanted.To)
+	switch {
+	case target.refusal != nil:
+		t.Report.Warn(target.refusal, "an address of a transfer was not rung")
+		t.tryNext(Failed)
+	case !t.wanted.Warm && t.wanted.Then == nil && !t.noRefer && refer(t.Line.Leg, target.order): // `then` needs the engine on the line
+		t.phase, t.deadline, t.referred = referring, t.deadline.Add(referGrace), target.shown
 	case t.Dial != nil:
-		t.phase, t.PersonsLeg = ringing, t.Dial(t.wanted.To)
+		t.phase, t.PersonsLeg = ringing, t.Dial(target.order)
 	default:
 		t.Report.Warn(errNoTrunk, "a transfer must ring someone")
-		t.end(Failed)
+		t.tryNext(Failed)
 	}
 }
 
-// Referred takes the outcome of a REFER. The caller has gone if it is Connected,
-// even if the wait for it had been given up.
-func (t *Transfer) Referred(outcome string) {
-	if t != nil && (outcome == Connected || t.phase == referring) {
+func refer(leg line.Leg, order carrier.Order) (sent bool) {
+	switch leg := leg.(type) {
+	case interface{ ReferOrder(carrier.Order) }:
+		leg.ReferOrder(order)
+	case interface{ Refer(to string) }:
+		leg.Refer(order.To)
+	default:
+		return false
+	}
+	return true
+}
+
+// tryNext gives up the address at hand.
+func (t *Transfer) tryNext(outcome string) {
+	if len(t.targets) == 1 {
 		t.end(outcome)
+		return
+	}
+	reportOutcome(t.Report, t.wanted, t.targets[0].shown, outcome)
+	t.hangUp()
+	t.targets = t.targets[1:]
+	t.try()
+}
+
+// screen bridges the caller once the briefing is over and a person is there to take them.
+func (t *Transfer) screen() {
+	p, now := t.person, t.Loop.Now
+	switch {
+	case p.isMachine():
+		t.tryNext(Voicemail)
+	case !p.told():
+		t.deadline = now.Add(acceptWait)
+	case p.mayBeMachine():
+	case t.wanted.Accept == 0 || p.accepted:
+		t.bridge()
+	case !now.Before(t.deadline):
+		t.tryNext(NoAnswer)
+	}
+}
+
+// Referred takes the outcome of a REFER that has not taken the caller away.
+func (t *Transfer) Referred(outcome string) {
+	if t != nil && t.phase == referring {
+		t.tryNext(outcome)
+	}
+}
+
+// ReferRefused has the engine ring the person itself.
+func (t *Transfer) ReferRefused() {
+	if t != nil && t.phase == referring {
+		t.noRefer, t.referred = true, ""
+		t.try()
+	}
+}
+
+// Completed says that the caller has gone where a REFER sent them, even if the wait
+// for that had been given up. It accepts nil.
+func (t *Transfer) Completed() {
+	if t != nil && t.referred != "" {
+		t.Outcome = Connected
+		reportOutcome(t.Report, t.wanted, t.referred, Connected)
+		t.Close()
 	}
 }
 
 // Answered says that the person has picked up.
 func (t *Transfer) Answered() {
-	if t.phase == ringing {
-		t.phase, t.deadline = briefing, t.Loop.Now.Add(t.BriefingWait)
-		t.person = newPerson(t.PersonsLeg, t.Line.Format)
+	if t.phase != ringing {
+		return
+	}
+	t.phase, t.deadline = answered, t.Loop.Now.Add(t.BriefingWait)
+	// After a cold transfer, a mailbox is the caller's to talk to.
+	if t.person = newPerson(t.PersonsLeg, t.Line.Format); t.wanted.Warm && t.Hearing != nil {
+		t.person.detector = machine.New(t.Hearing.Another())
+	}
+}
+
+// Pressed takes a key of the person's. One that is pressed during the briefing counts.
+func (t *Transfer) Pressed(key byte) {
+	if t.person != nil && key == t.wanted.Accept {
+		t.person.accepted = true
 	}
 }
 
 // PersonLeft says that the person's line has ended, with the outcome that this is before the bridge.
-func (t *Transfer) PersonLeft(outcome string) { t.end(outcome) }
+func (t *Transfer) PersonLeft(outcome string) {
+	if t.Outcome != "" {
+		t.Close()
+	} else {
+		t.tryNext(outcome)
+	}
+}
 
 // bridge joins the caller and the person. No model hears either of them.
 func (t *Transfer) bridge() {
-	t.phase = bridged
+	t.phase, t.person.detector = bridged, nil
 	t.conclude(Connected)
 	t.Seats.FileAll()
 	v := t.Seats.Active.Visit
@@ -187,15 +261,15 @@ func (t *Transfer) bridge() {
 
 // CallerLeft stops the ringing, or has a person who has answered told.
 func (t *Transfer) CallerLeft() {
-	if t.phase != briefing || t.apology == nil {
+	if t.phase != answered && t.phase != briefed || t.briefing.apology == nil {
 		t.end(Cancelled)
 		return
 	}
 	t.conclude(Cancelled)
 	t.phase, t.deadline = dismissing, time.Time{}
-	t.person.tell(nil, t.Line.Format)
-	if apology := t.Voice.Cache.Get(*t.apology); apology != nil {
-		t.person.tell(apology.Sound, t.Line.Format)
+	t.person.tell(nil)
+	if apology := t.Voice.Cache.Get(*t.briefing.apology); apology != nil {
+		t.person.tell(apology.Sound)
 	}
 }
 
@@ -231,7 +305,7 @@ func (t *Transfer) end(outcome string) {
 func (t *Transfer) conclude(outcome string) {
 	if t.Outcome == "" {
 		t.Outcome = outcome
-		Report(t.Report, t.wanted, outcome)
+		reportOutcome(t.Report, t.wanted, t.targets[0].shown, outcome)
 	}
 }
 
@@ -240,20 +314,15 @@ func (t *Transfer) Close() {
 	if t == nil {
 		return
 	}
-	t.phase = over
-	t.stopRendering()
-	if leg := t.PersonsLeg; leg != nil {
-		t.PersonsLeg = nil
-		leg.Close()
+	if t.phase = over; t.briefing.stop != nil {
+		t.briefing.stop()
 	}
+	t.hangUp()
 }
 
-// Report writes call.transfer.
-func Report(r *report.Reporter, t *agents.Transfer, outcome string) {
-	mode := "cold"
-	if t.Warm {
-		mode = "warm"
+func (t *Transfer) hangUp() {
+	if leg := t.PersonsLeg; leg != nil {
+		t.PersonsLeg, t.person = nil, nil
+		leg.Close()
 	}
-	r.Announce(nil)
-	r.Emit(event.CallTransfer{To: t.To, Mode: mode, Outcome: outcome, Agent: r.Agent.Name})
 }

@@ -27,7 +27,7 @@ func (s *Values) Scope(v *visit.Visit) *template.Scope {
 		read, _ := v.Access(key)
 		return !read
 	})
-	system := map[string]any{"now": s.loop.Now.Add(s.ClockShift).Format(time.RFC3339), "agent": v.Agent.Name, "previous_agent": v.Previous}
+	system := map[string]any{"now": s.loop.Now.Add(s.ClockShift).Format(time.RFC3339), "agent": v.Agent.Name, "previous_agent": v.Previous, "headers": s.Headers}
 	maps.Copy(system, s.system)
 	return &template.Scope{Userdata: userdata, Memory: memory, Fields: v.Values(), Vars: s.team.Vars, System: system}
 }

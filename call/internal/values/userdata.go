@@ -46,6 +46,8 @@ type Values struct {
 	Written bool
 	// Changes counts the writes to memory and fields.
 	Changes int
+	// Headers is system_vars.headers. It is replaced, and never changed.
+	Headers map[string]any
 	// ClockShift is added to system_vars.now.
 	ClockShift time.Duration
 	// Shelf has the tools of the team's MCP servers.
@@ -64,7 +66,7 @@ type Values struct {
 // New makes those of a new call.
 func New(l *loop.Loop, team *agents.Team, system map[string]any, journal Journal, r *report.Reporter) *Values {
 	s := &Values{
-		Userdata: map[string]any{}, Memory: map[string]any{},
+		Userdata: map[string]any{}, Memory: map[string]any{}, Headers: map[string]any{},
 		loop: l, team: team, system: system, journal: journal, report: r, lastWrite: map[string]int{},
 	}
 	for key, memory := range team.Memory {
@@ -72,6 +74,9 @@ func New(l *loop.Loop, team *agents.Team, system map[string]any, journal Journal
 	}
 	return s
 }
+
+// SetDirection gives system_vars.direction.
+func (s *Values) SetDirection(direction string) { s.system["direction"] = direction }
 
 // Start stores the userdata that a call starts with, whose size has been checked.
 func (s *Values) Start(userdata map[string]any) { _ = s.store(userdata) }

@@ -31,6 +31,7 @@ type Visit struct {
 	View     handoff.View
 	Previous string         // the agent before
 	First    bool           // no agent has spoken before it
+	Rang     bool           // it opens a call that the engine placed
 	Waiting  []Waiter       // those who expect the caller back, the latest last
 	Envelope map[string]any // what a remote agent is told of the handoff
 	Opening  string         // says how the agent came by the call

@@ -92,8 +92,15 @@ func (c *Client) Team(ctx context.Context) (team api.Team, err error) {
 // Stats counts the calls that started within a length of time, by "edge" or "team_version".
 func (c *Client) Stats(ctx context.Context, since time.Duration, by string) (stats store.Stats, err error) {
 	query := url.Values{"since": {since.String()}, "by": {by}}
-	err = c.doWithin(ctx, api.StatsTimeout+requestTimeout, http.MethodGet, "/v1/stats?"+query.Encode(), nil, &stats)
+	err = c.doWithin(ctx, api.StatsTimeout+requestTimeout, http.MethodGet, "/v1/stats?"+query.Encode(), http.Header{}, nil, &stats)
 	return stats, err
+}
+
+// Dial places an outgoing call, and returns its session_id. The key may be empty.
+func (c *Client) Dial(ctx context.Context, idempotencyKey string, offer api.Offer) (string, error) {
+	var answer api.Answer
+	err := c.doWithin(ctx, requestTimeout, http.MethodPost, "/v1/calls", http.Header{"Idempotency-Key": {idempotencyKey}}, offer, &answer)
+	return answer.SessionID, err
 }
 
 // Say types a turn as the caller.
@@ -114,10 +121,10 @@ func (c *Client) HangUp(ctx context.Context, sessionID string) error {
 func callPath(sessionID string) string { return "/v1/calls/" + url.PathEscape(sessionID) }
 
 func (c *Client) do(ctx context.Context, method, path string, in, out any) error {
-	return c.doWithin(ctx, requestTimeout, method, path, in, out)
+	return c.doWithin(ctx, requestTimeout, method, path, http.Header{}, in, out)
 }
 
-func (c *Client) doWithin(ctx context.Context, timeout time.Duration, method, path string, in, out any) error {
+func (c *Client) doWithin(ctx context.Context, timeout time.Duration, method, path string, header http.Header, in, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var body []byte
@@ -127,7 +134,8 @@ func (c *Client) doWithin(ctx context.Context, timeout time.Duration, method, pa
 			return err
 		}
 	}
-	reply, err := c.send(ctx, method, path, http.Header{"Content-Type": {"application/json"}}, body)
+	header.Set("Content-Type", "application/json")
+	reply, err := c.send(ctx, method, path, header, body)
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ type Question struct{ Field, Value string }
 // Call explains a call, live or ended. Events that it does not know are passed over.
 func Call(events []call.Event, question Question) Explanation {
 	s := readStory(events)
-	e := Explanation{Handoffs: []HandoffAccount{}, Findings: s.strayFindings(), Turns: s.turnFindings()}
+	e := Explanation{Handoffs: []HandoffAccount{}, Findings: append(s.strayFindings(), lineFindings(events)...), Turns: s.turnFindings()}
 	if len(events) > 0 {
 		e.SessionID = events[0].SessionID
 	}

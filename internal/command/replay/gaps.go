@@ -69,6 +69,8 @@ func (b *bench) operationsOf(called *event.ToolCalled) ([]agents.Operation, *age
 	}
 	if called.Name == "on_enter" {
 		return agent.OnEnter, nil
+	} else if called.Name == "on_voicemail" {
+		return agent.OnVoicemail, nil
 	}
 	for _, tool := range agent.Tools {
 		if tool.Name == called.Name {

@@ -14,7 +14,9 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
+	"github.com/callengine/callengine/internal/line/destination"
 	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/text/jsonvalue"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -60,6 +62,9 @@ type retelling struct {
 	warnings map[string]bool
 	facts    []*fact
 	header   string // the keys before `steps`
+	dialled  string // what the far end of an outgoing call did; empty for any other
+	greeted  bool   // an agent has spoken
+	allowed  []string
 }
 
 // FromCall writes a conversation file that replays a call. The warnings name
@@ -97,7 +102,9 @@ func retell(events []call.Event) (*retelling, error) {
 	if start == nil {
 		return nil, errors.New("the call's first events are missing")
 	}
-	r.agent = start.Agent
+	if r.agent = start.Agent; start.Direction == "outbound" {
+		r.dialled = "answers"
+	}
 	r.expectOf(facts[0], "agent")
 	for _, f := range withToolStarts(facts)[1:] {
 		r.take(f)
@@ -107,10 +114,13 @@ func retell(events []call.Event) (*retelling, error) {
 
 	var out strings.Builder
 	fmt.Fprintf(&out, "name: %s\nagent: %s\nnow: %s\n", flow("call "+events[0].SessionID), flow(start.Agent), events[0].Time.UTC().Format(time.RFC3339))
-	for _, setting := range [][2]string{{"channel", start.Channel}, {"from", start.From}, {"to", start.To}} {
+	for _, setting := range [][2]string{{"channel", start.Channel}, {"from", start.From}, {"to", start.To}, {"dialled", r.dialled}} {
 		if setting[1] != "" {
 			fmt.Fprintf(&out, "%s: %s\n", setting[0], flow(setting[1]))
 		}
+	}
+	if len(r.allowed) > 0 {
+		fmt.Fprintf(&out, "allow_destination: %s\n", jsonvalue.Must(slices.Compact(slices.Sorted(slices.Values(r.allowed)))))
 	}
 	if len(start.Userdata) > 0 {
 		fmt.Fprintf(&out, "userdata: %s\n", flow(r.whole(start.Userdata)))
@@ -194,8 +204,14 @@ func (r *retelling) whole(values map[string]any) map[string]any {
 func (r *retelling) take(f *fact) {
 	switch p := f.payload.(type) {
 	case *event.Message:
-		if !p.Backchannel { // nobody answered it, and in a test every word of the caller's is a turn
+		if r.greeted = r.greeted || p.Role == llm.Agent; r.dialled != "" && !r.greeted {
+			r.warn("what was said on picking up is left out, since in a test the agent speaks first")
+		} else if !p.Backchannel && r.dialled != "voicemail" { // nobody answered it, and in a test every word of the caller's is a turn
 			r.takeMessage(p)
+		}
+	case *event.CallAnswered:
+		if r.dialled = "answers"; p.By == "machine" {
+			r.dialled = "voicemail"
 		}
 	case *event.DTMF:
 		r.key = p.Digits
@@ -229,6 +245,9 @@ func (r *retelling) take(f *fact) {
 		case "agent_hangup":
 			r.foldFarewell(r.agent)
 			r.expectOf(f, "reason")
+		case "busy", "declined", "no_answer", "failed", "voicemail":
+			r.dialled = personWho[p.Reason]
+			r.expectOf(f, "reason")
 		case "transferred":
 			r.input("person_hangs_up", true)
 			r.expectOf(f, "reason")
@@ -236,8 +255,10 @@ func (r *retelling) take(f *fact) {
 	}
 }
 
-// personWho is the `person` step that gives a transfer its outcome. With none, it has failed.
-var personWho = map[string]string{"connected": "answers", "busy": "busy", "declined": "declines", "no_answer": "no_answer"}
+// personWho is the `person` step that gives a transfer its outcome.
+var personWho = map[string]string{
+	"connected": "answers", "busy": "busy", "declined": "declines", "no_answer": "no_answer", "voicemail": "voicemail", "failed": "fails",
+}
 
 func (r *retelling) takeTransfer(t *event.CallTransfer, f *fact) {
 	r.foldFarewell(t.Agent)
@@ -245,7 +266,12 @@ func (r *retelling) takeTransfer(t *event.CallTransfer, f *fact) {
 		r.warn("the caller left during a transfer, which will end another way")
 		return
 	}
-	if step := personWho[t.Outcome]; step != "" {
+	address, err := destination.Parse(t.To)
+	if err == nil {
+		r.allowed = append(r.allowed, address.Entries()...)
+	}
+	// An address that cannot be read is not rung, so no step is used on it.
+	if step := personWho[t.Outcome]; step != "" && (err == nil || step != "fails") {
 		r.add("person", step)
 	}
 	r.expectOf(f, "mode", "outcome")
@@ -287,7 +313,7 @@ func (r *retelling) takeTool(t *event.ToolCalled) (answer map[string]any) {
 		}
 	}
 	r.saved = nil
-	if t.Name != onEnter && t.Name != onFailure {
+	if t.Name != onEnter && t.Name != onFailure && t.Name != onVoicemail {
 		r.call(t.Agent, t.Name, r.whole(t.Arguments))
 	}
 	for _, e := range t.HTTP {

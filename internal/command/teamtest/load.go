@@ -80,13 +80,14 @@ func (l *loader) readTest(document *node) *Test {
 		l.fail(document, "this is a team, not a conversation; give the conversation files, and the team with --team")
 		return nil
 	}
-	keys := l.section(document, "a conversation", "name", "team", "agent", "userdata", "channel", "from", "to", "now", "env", "trace_values", "steps", "never")
+	keys := l.section(document, "a conversation", "name", "team", "agent", "userdata", "channel", "from", "to", "dialled", "call_id", "headers", "allow_destination", "now", "env", "trace_values", "steps", "never")
 	t := &Test{Name: cmp.Or(l.text(keys["name"]), filepath.Base(l.file)), File: l.file, Line: document.Line, env: map[string]string{}}
 	l.test, t.team = t, l.loadTeam(keys["team"], document)
 	t.request = call.Request{
 		ID: "test", Userdata: l.object(keys["userdata"], "`userdata`"),
 		Channel: cmp.Or(l.text(keys["channel"]), "webrtc"), From: l.text(keys["from"]), To: l.text(keys["to"]),
 	}
+	l.readPhone(keys)
 	if n := keys["agent"]; n != nil && l.agent(n) != nil {
 		t.request.Agent = n.Text
 	}

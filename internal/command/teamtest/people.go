@@ -8,13 +8,17 @@ import (
 	"github.com/callengine/callengine/call"
 )
 
-// pickUps are the values of a `person` step. Zero is no signal at all.
-var pickUps = map[string]call.SignalKind{"answers": call.Connected, "busy": call.Busy, "declines": call.Declined, "no_answer": 0}
+// pickUps are the values of a `person` step, and of `dialled`.
+var pickUps = map[string]pickUp{
+	"answers": {signal: call.Connected}, "voicemail": {signal: call.Connected, machine: true},
+	"busy": {signal: call.Busy}, "declines": {signal: call.Declined}, "fails": {signal: call.Unreachable}, "no_answer": {},
+}
 
 // pickUp is what the person does whom a transfer rings.
 type pickUp struct {
-	line   int
-	signal call.SignalKind
+	line    int
+	signal  call.SignalKind // zero for none at all
+	machine bool
 }
 
 // people is the [call.Dialer] of a test. It plays the current turn's `person` steps in order.
@@ -23,6 +27,7 @@ type people struct {
 	failures *failures
 
 	mu    sync.Mutex
+	first call.Leg // the line of an outgoing call, until it is rung
 	cued  []pickUp
 	phone *phone // the latest to be rung
 }
@@ -36,13 +41,24 @@ func (p *people) cue(t *turn) {
 func (p *people) Dial(string, string, audio.Format) call.Leg {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if leg := p.first; leg != nil {
+		p.first = nil
+		return leg
+	}
 	next := pickUp{signal: call.Unreachable}
 	if len(p.cued) > 0 {
 		next, p.cued = p.cued[0], p.cued[1:]
 	}
-	p.phone = &phone{people: p, signals: make(chan call.Signal, 2), answered: next.signal == call.Connected}
+	p.phone = &phone{people: p, signals: make(chan call.Signal, 2+len(keypadKeys)), answered: next.signal == call.Connected}
 	if next.signal != 0 {
 		p.phone.signals <- call.Signal{Kind: next.signal}
+	}
+	if next.machine {
+		p.phone.greeting = machineGreeting(p.phone.Format())
+	} else if p.phone.answered { // whichever key the transfer's `accept` names
+		for _, key := range []byte(keypadKeys) {
+			p.phone.signals <- call.Signal{Kind: call.Pressed, Digit: key}
+		}
 	}
 	p.pulse.beat(lull)
 	return p.phone
@@ -73,16 +89,23 @@ func (p *people) reportUnused() {
 	}
 }
 
-// phone is the line of a person who says nothing.
+// phone is the line of a person who says nothing, or of a machine.
 type phone struct {
 	people   *people
 	signals  chan call.Signal
 	answered bool
+	greeting []byte // the rest of it
 }
 
 func (p *phone) Format() audio.Format        { return audio.PCMU }
 func (p *phone) Signals() <-chan call.Signal { return p.signals }
-func (p *phone) Read(frame []byte)           { p.Format().Silence(frame) }
+
+func (p *phone) Read(frame []byte) {
+	if p.Format().Silence(frame); len(p.greeting) > 0 {
+		p.greeting = p.greeting[copy(frame, p.greeting):]
+		p.people.pulse.beat(lull)
+	}
+}
 
 // Write keeps the turn going while the person is briefed.
 func (p *phone) Write(frame []byte) {

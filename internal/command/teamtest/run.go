@@ -162,17 +162,17 @@ func (r *run) play(format audio.Format, options call.Options) {
 	r.line = newLine(format, r.pulse, r.people)
 	options.Store, options.HTTPClient, options.Dialer = r.journal, &http.Client{Transport: r.webhooks}, r.people
 	options.Log, options.HideValues, options.OnlyNamedPrompts = zerolog.Nop(), t.hideValues, true
+	options.AllowDestinations = t.destinations
 	engine, err := call.NewEngine(options)
 	if err == nil {
 		defer func() { _ = engine.Shutdown(context.Background()) }()
 		r.cue(t.turns[0])
-		r.call, err = engine.Start(r.line, t.request)
+		err = r.start(engine)
 	}
 	if err != nil {
 		r.failures.add(t.Line, nil, "the call did not start: %v", err)
 		return
 	}
-	_ = r.signal(call.Signal{Kind: call.Connected}) // on_enter may have hung up
 	r.playTurns()
 	r.call.HangUp()
 	<-r.call.Done()

@@ -52,7 +52,7 @@ func (l *loader) readStep(step *node) {
 	case kinds[0] == "webhook":
 		l.turn().webhooks = append(l.turn().webhooks, l.readWebhook(keys["webhook"]))
 	case kinds[0] == "person":
-		l.turn().pickUps = append(l.turn().pickUps, l.readPickUp(keys["person"]))
+		l.turn().pickUps = append(l.turn().pickUps, l.readPickUp(keys["person"], "person"))
 	case slices.Contains(inputKeys, kinds[0]):
 		l.test.turns = append(l.test.turns, &turn{line: step.Line, spoken: kinds[0] == "caller" || kinds[0] == "type"})
 		l.turn().input = l.readInput(kinds[0], keys[kinds[0]])
@@ -183,12 +183,13 @@ func (l *loader) readWebhook(n *node) webhook {
 	return w
 }
 
-func (l *loader) readPickUp(n *node) pickUp {
-	signal, known := pickUps[strings.ToLower(n.Text)]
+func (l *loader) readPickUp(n *node, key string) pickUp {
+	p, known := pickUps[strings.ToLower(n.Text)]
 	if !known {
-		l.fail(n, "`person` is answers, busy, declines or no_answer")
+		l.fail(n, "`%s` is answers, busy, declines or no_answer, or else voicemail or fails", key)
 	}
-	return pickUp{n.Line, signal}
+	p.line = n.Line
+	return p
 }
 
 func (l *loader) readChecks(kind string, n *node) []check {

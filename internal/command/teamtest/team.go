@@ -15,7 +15,7 @@ const (
 	// toolHeader tells the switchboard whose a request is.
 	toolHeader = "Callengine-Tool"
 
-	onEnter, onFailure = "on_enter", "on_failure"
+	onEnter, onFailure, onVoicemail = "on_enter", "on_failure", "on_voicemail"
 )
 
 // Team is one that has been changed for testing. A session does not say whose it
@@ -87,6 +87,7 @@ func eachOperation(team *agents.Team, visit func(tool string, operation agents.O
 	list(onFailure, team.OnFailure)
 	for _, agent := range team.Agents {
 		list(onEnter, agent.OnEnter)
+		list(onVoicemail, agent.OnVoicemail)
 		for _, tool := range agent.Tools {
 			list(tool.Name, tool.Operations)
 		}

@@ -17,13 +17,15 @@ type Test struct {
 	File string
 	Line int
 
-	team       *Team
-	request    call.Request
-	now        time.Time
-	env        map[string]string
-	hideValues bool
-	turns      []*turn // the first is the start of the call, and has no input
-	never      []eventCheck
+	team         *Team
+	request      call.Request
+	now          time.Time
+	env          map[string]string
+	hideValues   bool
+	dialled      *pickUp // nil unless the engine places the call
+	destinations []string
+	turns        []*turn // the first is the start of the call, and has no input
+	never        []eventCheck
 }
 
 // turn is one thing that happens to the call, and all that follows from it.

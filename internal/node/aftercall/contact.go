@@ -7,11 +7,16 @@ import (
 )
 
 func contactOf(record store.Record) string {
+	return contact.Identify(startOf(record).Contact, record.From)
+}
+
+// startOf is empty if the call's first event cannot be read.
+func startOf(record store.Record) event.CallStarted {
 	if len(record.Events) > 0 {
-		first, _ := record.Events[0].Decode() // what cannot be read names no contact
+		first, _ := record.Events[0].Decode()
 		if started, ok := first.(*event.CallStarted); ok {
-			return contact.Identify(started.Contact, record.From)
+			return *started
 		}
 	}
-	return contact.Identify("", record.From)
+	return event.CallStarted{}
 }

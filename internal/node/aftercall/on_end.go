@@ -2,6 +2,7 @@ package aftercall
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -56,7 +57,12 @@ func (a *attempt) runOnEnd(ctx context.Context) (done bool, err error) {
 				return false, err
 			}
 		}
-		scope.Status, scope.Result, failed = answer.Status, decode[any](answer.Body), answer.Status/100 != 2
+		scope.Status, scope.Result = answer.Status, decode[any](answer.Body)
+		if refused := answer.Status/100 != 2; !operation.Optional {
+			failed = refused
+		} else if refused {
+			scope.Result = nil
+		}
 	}
 	return true, nil
 }
@@ -82,6 +88,8 @@ func (a *attempt) request(ctx context.Context, index int, scope *template.Scope)
 	}
 	log := a.log.With().Err(err).Int("line", operation.Line).Int("attempts", a.state.Attempts).Logger()
 	switch {
+	case operation.Optional:
+		log.Warn().Msg("an optional request of on_end failed")
 	case retry && !a.last:
 		log.Warn().Msg("a request of on_end failed, and will be tried again")
 		return answer, false
@@ -125,12 +133,14 @@ func assign(assignments []agents.Assignment, scope *template.Scope) error {
 // scopeOf is the same at every attempt, `now` included, so that a key always
 // comes with the same request.
 func scopeOf(team *agents.Team, record store.Record) *template.Scope {
+	started := startOf(record)
 	ended := record.StartedAt.Add(time.Duration(record.DurationMS) * time.Millisecond)
 	return &template.Scope{
 		Record: decode[map[string]any](encode(record)), Userdata: record.Userdata, Vars: team.Vars,
 		System: map[string]any{
 			"session_id": record.SessionID, "now": ended.Format(time.RFC3339), "channel": record.Channel,
 			"from": record.From, "to": record.To, "agent": record.Agent,
+			"direction": cmp.Or(started.Direction, "inbound"), "call_id": started.CallID,
 		},
 	}
 }

@@ -21,6 +21,7 @@ import (
 type Offer struct {
 	SDP     string `json:"sdp,omitempty" minLength:"1" doc:"A WebRTC offer with an audio track in Opus, PCMU or PCMA."`
 	Channel string `json:"channel,omitempty" enum:"webrtc,text" doc:"With text, and no sdp, the call has no sound: typed turns go in, and message events come out."`
+	Dial
 	CallSetup
 }
 
@@ -33,8 +34,8 @@ type Answer struct {
 func (a *API) addCalls() {
 	register(a, huma.Operation{
 		OperationID: "start-call", Method: http.MethodPost, Path: "/v1/calls", DefaultStatus: http.StatusCreated,
-		Summary:     "Start a WebRTC call",
-		Description: "503 with Retry-After when the node is full or draining. 409 if starting with that agent could break a rule of the team.",
+		Summary:     "Start a WebRTC call, or ring someone",
+		Description: "With `to`, 202: or 403 for a destination that is not allowed, and 429 past --dial-rate. 503 with Retry-After when the node is full or draining. 409 if starting with that agent could break a rule of the team.",
 	}, a.startCall)
 	register(a, huma.Operation{
 		OperationID: "list-calls", Method: http.MethodGet, Path: "/v1/calls", Summary: "List or find calls, newest first",
@@ -52,11 +53,20 @@ func (a *API) addCalls() {
 }
 
 type callStarted struct {
+	Status   int
 	Location string `header:"Location"`
 	Body     Answer
 }
 
-func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callStarted, error) {
+func (a *API) startCall(ctx context.Context, in *struct {
+	IdempotencyKey string `header:"Idempotency-Key" maxLength:"255" doc:"A request with to that is repeated with the same key, within a day, rings once."`
+	Body           Offer
+}) (*callStarted, error) {
+	if in.Body.To != "" {
+		return a.dial(ctx, in.Body, in.IdempotencyKey)
+	} else if in.Body.SDP == "" || in.Body.From != "" || in.Body.RingTimeout != nil {
+		return nil, huma.Error422UnprocessableEntity("send sdp to be the caller, or else to, with any from and ring_timeout, to ring someone")
+	}
 	setup, held := ticketSetup{in.Body.CallSetup, by(ctx)}, ticketOf(ctx)
 	if held != nil {
 		if setup.Team != "" || setup.Agent != "" || setup.Contact != "" || len(setup.Userdata) > 0 {
@@ -89,7 +99,7 @@ func (a *API) startCall(ctx context.Context, in *struct{ Body Offer }) (*callSta
 		return nil, err
 	}
 	mount, _ := ctx.Value(mountKey{}).(string)
-	return &callStarted{mount + "/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
+	return &callStarted{http.StatusCreated, mount + "/v1/calls/" + request.ID, Answer{request.ID, sdp}}, nil
 }
 
 func (a *API) lineFor(ctx context.Context, offer Offer) (leg call.Leg, sdp string, err error) {

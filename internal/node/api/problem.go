@@ -10,6 +10,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/rtc"
+	"github.com/callengine/callengine/internal/node/once"
 	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
 	"github.com/callengine/callengine/internal/node/takeover"
@@ -26,6 +27,10 @@ var statuses = []struct {
 	{ticket.ErrUnknown, http.StatusUnauthorized},
 	{ticket.ErrUsed, http.StatusUnauthorized},
 	{store.ErrNotFound, http.StatusNotFound},
+	{call.ErrDestination, http.StatusForbidden},
+	{call.ErrDialRate, http.StatusTooManyRequests},
+	{once.ErrOtherRequest, http.StatusUnprocessableEntity},
+	{once.ErrUnsettled, http.StatusConflict},
 	{call.ErrBusy, http.StatusConflict},
 	{call.ErrEnded, http.StatusConflict},
 	{call.ErrLimit, http.StatusConflict},
@@ -69,7 +74,7 @@ func RefusalFor(err error) relay.Refusal {
 }
 
 func withRetryAfter(problem huma.StatusError) error {
-	if problem.GetStatus() != http.StatusServiceUnavailable {
+	if status := problem.GetStatus(); status != http.StatusServiceUnavailable && status != http.StatusTooManyRequests {
 		return problem
 	}
 	return huma.ErrorWithHeaders(problem, http.Header{"Retry-After": {retryAfterSeconds}})

@@ -42,6 +42,9 @@ type Config struct {
 
 	SIP sip.Config // its PublicIP and Log are the node's
 
+	AllowDestinations []string
+	DialRate          int // a minute
+
 	Redis     string // a URL
 	Retention time.Duration
 	Record    string // a folder; empty for no recordings

@@ -123,6 +123,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 			Tools: config.Tools, Recorder: recorder, VoiceModel: config.VoiceModel,
 			Team: team, Models: staff[0].Models, Others: staff[1:], Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
 			MaxCalls: config.MaxCalls, MaxDuration: config.MaxDuration, IdleTimeout: config.IdleTimeout, Dialer: dialer,
+			AllowDestinations: config.AllowDestinations, DialRate: config.DialRate,
 			Recall: aftercall.Memory{Store: calls, Teams: func() []*agents.Team { return engine.Teams() }, Log: config.Log}.Recall, StateKey: config.APIKey,
 		})
 		return err

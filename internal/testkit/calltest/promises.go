@@ -20,7 +20,7 @@ func (r *Rig) checkPromises() {
 	for _, violation := range r.Server.Violations() {
 		r.T.Errorf("the protocol was broken: %s", violation)
 	}
-	if closes := r.Line.Closes(); closes != 1 {
+	if closes := r.Line.Closes(); closes != 1 && !r.neverRang() {
 		r.T.Errorf("the line was closed %d times", closes)
 	}
 	for _, asked := range r.Asked() {

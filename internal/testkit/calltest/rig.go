@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,6 +59,8 @@ type Config struct {
 	Model func(r *Rig, m *agents.Model, standard llm.Model) llm.Model
 	// Leg may wrap the line.
 	Leg func(*Line) call.Leg
+	// Outgoing has the engine ring the Request's To, which is the line. The test says how it answers.
+	Outgoing bool
 	// Resume is a store whose call this one takes over.
 	Resume *Store
 	// Prompts lets the engine check on the caller, say goodbye and play the working
@@ -80,6 +83,9 @@ type Rig struct {
 	Line    *Line
 	Server  *scripted.Server
 	Network *memnet.Network
+
+	// RungAt is when an outgoing call began to ring, or nil.
+	RungAt atomic.Pointer[time.Time]
 
 	config Config
 	log    lockedText
@@ -149,6 +155,9 @@ func Run(t *testing.T, config Config, test func(*Rig)) {
 
 func (r *Rig) start(options call.Options) {
 	var err error
+	if r.config.Outgoing {
+		options.Dialer = firstDialer{r, options.Dialer}
+	}
 	if r.Engine, err = call.NewEngine(options); err != nil {
 		r.T.Fatal(err)
 	}
@@ -157,7 +166,9 @@ func (r *Rig) start(options call.Options) {
 	if r.config.Leg != nil {
 		leg = r.config.Leg(r.Line)
 	}
-	if r.config.Resume == nil {
+	if r.config.Outgoing {
+		r.Call, err = r.Engine.Dial(r.config.Request, 0)
+	} else if r.config.Resume == nil {
 		r.Call, err = r.Engine.Start(leg, r.config.Request)
 	} else {
 		var resumption call.Resumption
@@ -168,9 +179,22 @@ func (r *Rig) start(options call.Options) {
 	if err != nil {
 		r.T.Fatal(err)
 	}
-	if !r.config.Unconnected {
+	if !r.config.Unconnected && !r.config.Outgoing {
 		r.Line.Signal(call.Connected)
 	}
+}
+
+// firstDialer gives an outgoing call the rig's line, and leaves its transfers to the test.
+type firstDialer struct {
+	rig  *Rig
+	rest call.Dialer
+}
+
+func (d firstDialer) Dial(to, from string, format audio.Format) call.Leg {
+	if d.rig.RungAt.CompareAndSwap(nil, new(time.Now())) {
+		return d.rig.Line
+	}
+	return d.rest.Dial(to, from, format)
 }
 
 // MoreCalls starts others on the same engine, whose events are not kept. The test must hang them up.
@@ -245,11 +269,15 @@ func (r *Rig) Await(eventType string) Event {
 
 // HangUp has the caller hang up, and waits for the call's end.
 func (r *Rig) HangUp() {
-	if r.Line.Closes() == 0 {
+	if r.neverRang() {
+		r.Call.HangUp()
+	} else if r.Line.Closes() == 0 {
 		r.Line.Signal(call.HungUp)
 	}
 	<-r.Call.Done()
 }
+
+func (r *Rig) neverRang() bool { return r.config.Outgoing && r.RungAt.Load() == nil }
 
 // Log is what the engine has logged.
 func (r *Rig) Log() string {

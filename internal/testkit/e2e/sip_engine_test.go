@@ -86,7 +86,7 @@ func startSIPNode(t *testing.T, config sip.Config, script scripted.Script, teamT
 	}
 	config.Listen = "127.0.0.1:0"
 	node, err := server.Start(t.Context(), server.Config{
-		Team: team, SIP: config, MaxCalls: 200, Getenv: func(string) string { return "scripted" },
+		Team: team, SIP: config, MaxCalls: 200, AllowDestinations: []string{"+1555"}, Getenv: func(string) string { return "scripted" },
 		Log: zerolog.New(t.Output()).Level(zerolog.WarnLevel),
 	})
 	if err != nil {

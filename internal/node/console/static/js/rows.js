@@ -60,7 +60,8 @@ const code = (name) => html("code", {}, String(name));
 
 /** @type {Record<string, (payload: CallEvent["payload"]) => (Node | string)[]>} */
 const notes = {
-  "call.started": (p) => ["Call answered by ", agentName(p.agent)],
+  "call.started": (p) => (p.direction === "outbound" ? [agentName(p.agent), " rings ", code(p.to)] : ["Call answered by ", agentName(p.agent)]),
+  "call.answered": (p) => [p.by === "unknown" ? "Picked up in silence" : `Picked up by a ${p.by}`],
   "call.ended": (p) => [ending(p.reason)],
   "call.resumed": (p) => ["Taken on by node ", code(p.node)],
   "call.transfer": (p) => ["Transfer to ", code(p.to), ` (${p.mode}): ${p.outcome}`],
