@@ -97,7 +97,7 @@ func (c *Call) open(origin Request, entry *agents.Agent) {
 
 func (o *Options) forOperations(origin Request) ops.Config {
 	id, contact, from := origin.ID, origin.Contact, origin.From
-	config := ops.Config{Client: o.HTTPClient, Functions: func(tool string) ops.Function { return o.Tools[tool].forCall(id) }}
+	config := ops.Config{SessionID: id, Client: o.HTTPClient, Functions: func(tool string) ops.Function { return o.Tools[tool].forCall(id) }}
 	if o.Recall != nil && contact+from != "" {
 		config.Recall = func(ctx context.Context, agent *agents.Agent) []llm.Item { return o.Recall(ctx, agent, contact, from) }
 	}

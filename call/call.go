@@ -130,7 +130,7 @@ func (c *Call) play() {
 	switch {
 	case speech != nil:
 		c.report.Announce(new(silence))
-		c.watch.Spoke(speech)
+		c.watch.Spoke(speech, c.loop.Now)
 		if private = private || speech.Message.Private; !c.watch.Unprompted() {
 			c.life.activeAt = c.loop.Now
 		}

@@ -1,6 +1,10 @@
 package event
 
-import "github.com/callengine/callengine/llm"
+import (
+	"time"
+
+	"github.com/callengine/callengine/llm"
+)
 
 // CallStarted is the first event of a call.
 type CallStarted struct {
@@ -92,6 +96,8 @@ type Message struct {
 	// a pause for the end of their turn before.
 	TalkedOver bool `json:"talked_over,omitempty"`
 
+	// SpokenAt is when the first sound of an agent's message was played.
+	SpokenAt time.Time `json:"spoken_at,omitzero" show:"plain"`
 	// WaitMS is from the caller's last word to an agent's first sound. It and
 	// TimingsMS are nil if the message answered nothing.
 	WaitMS    *int64        `json:"wait_ms"`

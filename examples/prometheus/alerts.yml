@@ -36,6 +36,12 @@ groups:
         annotations:
           summary: "Redis is not taking the writes of {{ $labels.instance }}. Calls go on, but a crash would lose their records."
 
+      - alert: CallengineRedisLostCalls
+        expr: increase(callengine_redis_troubles_total{cause=~"evicting|emptied"}[10m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "Redis has deleted stored calls ({{ $labels.cause }}). The node's /readyz and its log name the setting."
+
       - alert: CallengineAudioLate
         expr: rate(callengine_late_frames_total[5m]) > 1
         for: 5m

@@ -28,10 +28,11 @@ tests:
       - {series: 'callengine_handoff_silence_seconds_bucket{le="+Inf"}', values: 0+10x90}
       - {series: 'callengine_model_errors_total{model="main"}', values: 0+5x90}
       - {series: callengine_redis_lag_seconds, values: 30+0x90}
+      - {series: 'callengine_redis_troubles_total{cause="evicting"}', values: 0+0x85 1+0x4}
       - {series: callengine_calls_resumed_total, values: 0+0x85 1+0x4}
       - {series: callengine_late_frames_total, values: 0+600x90}
       - {series: callengine_recording_lost_seconds_total, values: 0+60x90}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 90m
-        exp_samples: [{labels: '{}', value: 10}]
+        exp_samples: [{labels: '{}', value: 11}]

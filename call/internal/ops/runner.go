@@ -28,6 +28,7 @@ type Function func(ctx context.Context, agent string, args, userdata map[string]
 
 // Config is what a [Runner] needs from outside the call.
 type Config struct {
+	SessionID string
 	Client    *http.Client
 	Functions func(tool string) Function // nil for a tool that has none
 	// Recall finds what an agent is told of the caller's earlier calls. It is nil if nothing can be.
@@ -144,8 +145,9 @@ func (r *Runner) goOn(l *List) {
 }
 
 func (r *Runner) send(l *List, request *http.Request, operation *agents.Operation) {
+	origin := webhook.Origin{SessionID: r.config.SessionID, Agent: l.Visit.Agent.Name, Tool: l.name, StartedAt: l.startedAt}
 	do := func(ctx context.Context) (webhook.Response, error) {
-		return webhook.Do(ctx, r.config.Client, request, operation.HTTP.Timeout)
+		return webhook.Do(webhook.WithOrigin(ctx, origin), r.config.Client, request, operation.HTTP.Timeout)
 	}
 	loop.Beside(r.loop, 0, do, func(response webhook.Response, err error) {
 		if err == nil && response.Status/100 != 2 {

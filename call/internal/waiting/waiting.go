@@ -123,8 +123,11 @@ func (w *Watch) EndIn(left, limit time.Duration) bool {
 }
 
 // Spoke takes the speech of each frame that is played.
-func (w *Watch) Spoke(speech *line.Speech) {
+func (w *Watch) Spoke(speech *line.Speech, now time.Time) {
 	w.music = nil
+	if speech.JustBegun() {
+		w.Transcript.Marks(speech.Message).SpokenAt = now.UTC().Truncate(time.Millisecond)
+	}
 	if s := w.stopwatch; s.running && speech.JustBegun() {
 		marks := w.Transcript.Marks(speech.Message)
 		marks.WaitMS = new((s.turn + s.tools + s.rest).Milliseconds())

@@ -28,6 +28,7 @@ type attempt struct {
 	team   *agents.Team
 	record store.Record
 	state  state
+	trace  string // the call's traceparent, if it has one
 	log    zerolog.Logger
 	last   bool // what fails now is given up
 }
@@ -88,6 +89,9 @@ func (w *Worker) leaveToOthers(call store.Summary, log zerolog.Logger) (retryIn 
 
 func (a *attempt) load(ctx context.Context, id string) (err error) {
 	if a.record, err = a.Store.Call(ctx, id); err != nil {
+		return err
+	}
+	if a.trace, err = a.Store.Traceparent(ctx, id); err != nil {
 		return err
 	}
 	stored, err := a.Store.Attachment(ctx, id, stateAttachment)

@@ -76,6 +76,9 @@ func (a *attempt) request(ctx context.Context, index int, scope *template.Scope)
 		if request.Header.Get("Idempotency-Key") == "" {
 			request.Header.Set("Idempotency-Key", fmt.Sprintf("%s-%d", a.record.SessionID, index+1))
 		}
+		if a.trace != "" && request.Header.Get("Traceparent") == "" {
+			request.Header.Set("Traceparent", a.trace)
+		}
 		err = a.sign(request, operation.HTTP.SecretEnv, fmt.Sprintf("end_%s_%d", url.QueryEscape(a.record.SessionID), index+1))
 	}
 	if err == nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/callengine/callengine/internal/node/store"
 	"github.com/callengine/callengine/internal/node/takeover"
 	"github.com/callengine/callengine/internal/node/ticket"
+	"github.com/callengine/callengine/internal/node/traces"
 )
 
 const (
@@ -49,6 +50,7 @@ type Config struct {
 	Version  string
 
 	Recordings *recording.Folder // nil if this node keeps none
+	Traces     *traces.Tracer    // nil if it sends none
 
 	Keys         *keys.Ring
 	AllowOrigins []string // sites whose pages may use tickets, as ParseOrigin gives them
@@ -106,7 +108,8 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Every body is JSON, whatever it is called: `curl -d` calls it a form.
 	r.Header.Set("Content-Type", "application/json")
 	if r, admitted := a.guard.admit(w, r); admitted {
-		a.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), mountKey{}, mountOf(r))))
+		ctx := a.config.Traces.Within(r.Context(), r.Header)
+		a.mux.ServeHTTP(w, r.WithContext(context.WithValue(ctx, mountKey{}, mountOf(r))))
 	}
 }
 

@@ -64,8 +64,8 @@ func (a *API) startCall(ctx context.Context, in *struct {
 }) (*callStarted, error) {
 	if in.Body.To != "" {
 		return a.dial(ctx, in.Body, in.IdempotencyKey)
-	} else if in.Body.SDP == "" || in.Body.From != "" || in.Body.RingTimeout != nil {
-		return nil, huma.Error422UnprocessableEntity("send sdp to be the caller, or else to, with any from and ring_timeout, to ring someone")
+	} else if in.Body.From != "" || in.Body.RingTimeout != nil {
+		return nil, huma.Error422UnprocessableEntity("from and ring_timeout are for an outgoing call: send to as well")
 	}
 	setup, held := ticketSetup{in.Body.CallSetup, by(ctx)}, ticketOf(ctx)
 	if held != nil {
@@ -77,6 +77,7 @@ func (a *API) startCall(ctx context.Context, in *struct {
 		}
 	}
 	request := call.Request{ID: strings.ToLower(rand.Text()), Team: setup.Team, Agent: setup.Agent, Contact: setup.Contact, Userdata: setup.Userdata, Channel: cmp.Or(in.Body.Channel, relay.WebRTC), By: setup.By}
+	a.config.Traces.Continue(ctx, request.ID)
 	if err := a.config.Engine.Admit(request); err != nil {
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func (a *API) startCall(ctx context.Context, in *struct {
 func (a *API) lineFor(ctx context.Context, offer Offer) (leg call.Leg, sdp string, err error) {
 	switch isText := offer.Channel == text.Channel; {
 	case isText == (offer.SDP != ""):
-		return nil, "", huma.Error422UnprocessableEntity(`send either sdp, for a call with sound, or "channel": "text"`)
+		return nil, "", huma.Error422UnprocessableEntity(`send one of sdp, for a call with sound, "channel": "text", or to, to ring someone`)
 	case isText:
 		return text.NewLeg(), "", nil
 	}

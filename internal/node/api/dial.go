@@ -44,14 +44,15 @@ func (a *API) dial(ctx context.Context, offer Offer, idempotencyKey string) (*ca
 	switch {
 	case ticketOf(ctx) != nil:
 		return nil, huma.Error403Forbidden("a ticket cannot place an outgoing call")
-	case offer.SDP != "":
-		return nil, huma.Error422UnprocessableEntity("send sdp to be the caller, or to to ring someone, but not both")
+	case offer.SDP != "" || offer.Channel != "":
+		return nil, huma.Error422UnprocessableEntity("an outgoing call takes to, and neither sdp nor channel")
 	case err != nil:
 		return nil, err
 	}
 	id := strings.ToLower(rand.Text())
 	request := call.Request{ID: id, To: offer.To, From: offer.From, Team: offer.Team, Agent: offer.Agent, Contact: offer.Contact, Userdata: offer.Userdata, By: by(ctx)}
 	start := func() error {
+		a.config.Traces.Continue(ctx, id)
 		_, err := a.config.Engine.Dial(request, ringTimeout)
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/node/metrics"
+	"github.com/callengine/callengine/internal/node/store"
 )
 
 // An alert on a series that does not exist never fires, and nothing says so.
@@ -19,6 +20,7 @@ func TestTheExampleAlertsNameSeriesThatExist(t *testing.T) {
 	m.Watch(metrics.Readings{ActiveCalls: func() int { return 0 }, LateFrames: func() int64 { return 0 }, RedisLag: never,
 		EarlyReplies: func() (_, _ int64) { return 0, 0 }})
 	m.WatchRecordings(never)
+	m.WatchRedis(func() int64 { return 0 }, func(*store.Trouble) (bool, int) { return false, 0 })
 	m.Count(call.Event{Type: "model.error", Payload: []byte(`{"model": "main"}`)})
 	scrape := httptest.NewRecorder()
 	m.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))

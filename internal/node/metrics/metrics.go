@@ -94,21 +94,21 @@ func (m *Metrics) Watch(r Readings) {
 }
 
 // WatchRedis adds what the store knows of Redis's troubles. It is called once.
-func (m *Metrics) WatchRedis(calls *store.Redis) {
+func (m *Metrics) WatchRedis(restored func() int64, read func(*store.Trouble) (present bool, spells int)) {
 	add := promauto.With(m.registry)
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_redis_restored_events_total", Help: "Events that were written again, since Redis had lost them."},
-		func() float64 { return float64(calls.Restored()) })
+		func() float64 { return float64(restored()) })
 	for _, trouble := range store.Troubles {
 		cause := prometheus.Labels{"cause": trouble.Cause}
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "callengine_redis_trouble", Help: "1 while Redis has this trouble.", ConstLabels: cause},
 			func() float64 {
-				if present, _ := calls.Trouble(trouble); present {
+				if present, _ := read(trouble); present {
 					return 1
 				}
 				return 0
 			})
 		add.NewCounterFunc(prometheus.CounterOpts{Name: "callengine_redis_troubles_total", Help: "Times that Redis has had this trouble.", ConstLabels: cause},
-			func() float64 { _, spells := calls.Trouble(trouble); return float64(spells) })
+			func() float64 { _, spells := read(trouble); return float64(spells) })
 	}
 }
 

@@ -56,7 +56,9 @@ func start(t *testing.T, config server.Config) node {
 
 func startAsIs(t *testing.T, config server.Config) node {
 	t.Helper()
-	config.Getenv = func(string) string { return "" }
+	if config.Getenv == nil {
+		config.Getenv = func(string) string { return "" }
+	}
 	s, err := server.Start(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)

@@ -106,13 +106,18 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	s.flushOnClose(calls.Close)
 
 	counts := metrics.New()
-	counts.WatchRedis(calls)
+	counts.WatchRedis(calls.Restored, calls.Trouble)
 	recorder, err := s.openRecordings(config, counts)
+	if err != nil {
+		return err
+	}
+	tracer, err := s.openTraces(ctx, config)
 	if err != nil {
 		return err
 	}
 	journals := tappedStore{calls, func(event call.Event) {
 		counts.Count(event)
+		tracer.See(event)
 		if config.OnEvent != nil {
 			config.OnEvent(event)
 		}
@@ -120,7 +125,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	var engine *call.Engine
 	err = s.connect(append([]*agents.Team{team}, config.Others...), func(staff []call.Staff) (err error) {
 		engine, err = call.NewEngine(call.Options{
-			Tools: config.Tools, Recorder: recorder, VoiceModel: config.VoiceModel,
+			Tools: config.Tools, Recorder: recorder, HTTPClient: tracer.Client(), VoiceModel: config.VoiceModel,
 			Team: team, Models: staff[0].Models, Others: staff[1:], Store: journals, Awake: calls.Awake, Log: config.Log, HideValues: config.HideValues,
 			MaxCalls: config.MaxCalls, MaxDuration: config.MaxDuration, IdleTimeout: config.IdleTimeout, Dialer: dialer,
 			AllowDestinations: config.AllowDestinations, DialRate: config.DialRate,
@@ -142,9 +147,9 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	s.onClose(commands.Close)
-	heir := takeover.Heir{Engine: engine, Store: calls, Journals: journals, Media: media, Relay: commands}
+	heir := takeover.Heir{Engine: engine, Store: calls, Journals: journals, Media: media, Relay: commands, Traces: tracer}
 	routes, err := api.New(ctx, api.Config{
-		Recordings: s.recordings, ICEServers: config.iceServers,
+		Recordings: s.recordings, Traces: tracer, ICEServers: config.iceServers,
 		Relay: commands, Takeover: heir, Tickets: ticket.Office{Redis: calls.Client(), CallLifetime: config.MaxDuration},
 		Engine: engine, Store: calls, Media: media, Metrics: counts.Handler(), Console: console.Handler(),
 		Keys: s.keys, AllowOrigins: config.AllowOrigins, Pprof: config.Pprof, MaxStreams: config.maxConnections / 2,

@@ -90,7 +90,7 @@ func (j *journal) rewind(had, seq int) (again, forgotten int) {
 	return again, forgotten
 }
 
-// restoreValues queues the fields, the state, and the userdata that was written after a number.
+// restoreValues queues the fields, the trace, the state, and the userdata that was written after a number.
 func (j *journal) restoreValues(after int) {
 	for key, w := range j.userdata {
 		if w.number > after {
@@ -99,6 +99,9 @@ func (j *journal) restoreValues(after int) {
 	}
 	if j.fields != nil {
 		j.add(write{kind: kindFields, value: j.fields})
+	}
+	if j.traceparent != nil {
+		j.add(write{kind: kindTraceparent, value: j.traceparent})
 	}
 	if j.state != nil && !j.closed {
 		j.add(write{kind: kindState, value: j.state})

@@ -56,22 +56,23 @@ type journal struct {
 	origin    string // tells this call from another with its id; empty after a takeover
 	sensitive []byte // JSON array
 
-	mu         sync.Mutex
-	summary    outline
-	tally      tally
-	listing    listing // empty until the first event
-	closed     bool    // takes no more writes
-	discarded  bool    // and has dropped those that it had
-	last       int     // number of the last write taken
-	pending    []write
-	unshared   []write
-	history    history
-	bytes      int // of pending and unshared
-	overflowed bool
-	userdata   map[string]write // the last write of each key
-	fields     []byte
-	state      []byte
-	progress   progress
+	mu          sync.Mutex
+	summary     outline
+	tally       tally
+	listing     listing // empty until the first event
+	closed      bool    // takes no more writes
+	discarded   bool    // and has dropped those that it had
+	last        int     // number of the last write taken
+	pending     []write
+	unshared    []write
+	history     history
+	bytes       int // of pending and unshared
+	overflowed  bool
+	userdata    map[string]write // the last write of each key
+	fields      []byte
+	state       []byte
+	traceparent []byte
+	progress    progress
 }
 
 // progress is what Redis is known to have of a call.

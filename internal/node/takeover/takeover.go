@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/rtc"
 	"github.com/callengine/callengine/internal/node/relay"
 	"github.com/callengine/callengine/internal/node/store"
+	"github.com/callengine/callengine/internal/node/traces"
 )
 
 const (
@@ -32,6 +34,7 @@ type Heir struct {
 	Journals call.Store // the engine's own way to Store
 	Media    *rtc.Server
 	Relay    *relay.Relay
+	Traces   *traces.Tracer // may be nil
 }
 
 // Rejoin answers the offer of a WebRTC caller who has lost their line.
@@ -109,6 +112,7 @@ func (h Heir) Adopt(ctx context.Context, orphan *store.Orphan, leg call.Leg) err
 	} else if err != nil {
 		return store.Outage(err)
 	}
+	h.Traces.Continue(h.Traces.Within(ctx, http.Header{"Traceparent": {orphan.Traceparent()}}), orphan.SessionID)
 	_, err := h.Engine.Resume(leg, call.Resumption{
 		ID: orphan.SessionID, Node: h.Store.Node(), Journal: h.Journals.Open(orphan.SessionID, nil),
 		Events: orphan.Events, State: orphan.State, Userdata: orphan.Userdata,
