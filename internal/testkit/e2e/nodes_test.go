@@ -82,6 +82,7 @@ func TestNodes(t *testing.T) {
 		"a browser outlives its node":       testBrowserOutlivesItsNode,
 		"a Twilio call outlives its node":   testTwilioOutlivesItsNode,
 		"a paused node wakes to do nothing": testPausedNodeDoesNothing,
+		"a takeover keeps the version":      testTakeoverKeepsTheVersion,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
