@@ -1,6 +1,6 @@
 module github.com/callengine/callengine
 
-go 1.26.0
+go 1.26.5
 
 require (
 	github.com/a2aproject/a2a-go/v2 v2.7.0
@@ -77,6 +77,8 @@ require (
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	golang.org/x/oauth2 v0.37.0 // indirect
 )
+
+require github.com/d2lang/dagro v0.4.1 // indirect
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

@@ -40,13 +40,18 @@ type Operator struct {
 func (c *Call) By(name string) Operator { return Operator{c, name} }
 
 // HangUp is [Call.HangUp].
-func (o Operator) HangUp() {
+func (o Operator) HangUp() { o.hangUp(endAPI) }
+
+// HangUpAsCaller ends the call with the reason "caller_hangup", for a caller whose line cannot say so.
+func (o Operator) HangUpAsCaller() { o.hangUp(endCallerHangup) }
+
+func (o Operator) hangUp(reason string) {
 	c := o.call
 	c.loop.Post(nil, func() {
 		if !c.life.ended() {
 			c.life.endedBy = o.name
 		}
-		c.end(endAPI)
+		c.end(reason)
 	})
 }
 

@@ -38,6 +38,7 @@ var routeAccess = map[string]access{
 	"GET /v1/calls/{session_id}/explanation": {keys.Read, noTicket},
 	"GET /v1/events":                         {keys.Read, ownCall}, // newStream narrows what a ticket reads
 	"GET /v1/stats":                          {keys.Read, noTicket},
+	"POST /v1/console/layout":                {keys.Read, noTicket},
 	"GET /v1/team":                           {keys.Read, noTicket},
 
 	"POST /v1/calls/{session_id}/messages":  {keys.Steer, ownCall},

@@ -88,6 +88,7 @@ func New(ctx context.Context, config Config) (*API, error) {
 	a.addTickets()
 	a.addTeam()
 	a.addStats()
+	a.addLayout()
 	a.addHealth()
 	a.addPages()
 

@@ -120,7 +120,8 @@ func (a *API) record(ctx context.Context, sessionID string) (store.Record, error
 
 func (a *API) hangUp(ctx context.Context, in *struct {
 	CallPath
-	Erase bool `query:"erase" doc:"Also delete all that is stored of the call. It needs the scope erase, in place of steer."`
+	Erase bool   `query:"erase" doc:"Also delete all that is stored of the call. It needs the scope erase, in place of steer."`
+	As    string `query:"as" enum:"caller" doc:"The caller has hung up, so the reason is caller_hangup and not api."`
 }) (*struct{}, error) {
 	needed := access{keys.Steer, ownCall}
 	if in.Erase {
@@ -129,7 +130,7 @@ func (a *API) hangUp(ctx context.Context, in *struct {
 	if err := clientOf(ctx).check(needed, in.SessionID); err != nil {
 		return nil, err
 	}
-	err := a.steer(ctx, relay.Command{SessionID: in.SessionID, HangUp: true})
+	err := a.steer(ctx, relay.Command{SessionID: in.SessionID, HangUp: true, AsCaller: in.As != ""})
 	if in.Erase && errors.Is(err, store.ErrNotFound) {
 		return nil, cmp.Or(a.eraseRecording(ctx, in.SessionID), err)
 	} else if err != nil && !errors.Is(err, call.ErrEnded) {

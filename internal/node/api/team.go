@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/internal/model/providers"
 	"github.com/callengine/callengine/internal/sim/example"
+	"github.com/callengine/callengine/internal/template"
 )
 
 // Team is the outline of the team that new calls get. It holds no instructions,
@@ -53,6 +55,8 @@ type Edge struct {
 	Via         string `json:"via" enum:"handoffs,operation,transfer"`
 	Return      bool   `json:"return"`
 	Auto        bool   `json:"auto"`
+	Digit       string `json:"digit,omitempty" doc:"The key of the phone that takes it."`
+	When        string `json:"when,omitempty" doc:"Its condition, with that of its operation."`
 }
 
 func (a *API) addTeam() {
@@ -96,14 +100,14 @@ func outlineAgent(agent *agents.Agent) Agent {
 		Private: agent.Private, Greets: !agent.Greeting.IsZero(), Tools: []string{}, Handoffs: []Edge{},
 	}
 	for _, edge := range agent.Handoffs {
-		a.Handoffs = append(a.Handoffs, outlineEdge(edge, "handoffs"))
+		a.Handoffs = append(a.Handoffs, outlineEdge(edge, "handoffs", nil))
 	}
 	addOperations := func(operations []agents.Operation) {
 		for _, operation := range operations {
 			if operation.Handoff != nil {
-				a.Handoffs = append(a.Handoffs, outlineEdge(operation.Handoff, "operation"))
+				a.Handoffs = append(a.Handoffs, outlineEdge(operation.Handoff, "operation", operation.When))
 			} else if operation.Transfer != nil && operation.Transfer.Then != nil {
-				a.Handoffs = append(a.Handoffs, outlineEdge(operation.Transfer.Then, "transfer"))
+				a.Handoffs = append(a.Handoffs, outlineEdge(operation.Transfer.Then, "transfer", operation.When))
 			}
 		}
 	}
@@ -118,10 +122,19 @@ func outlineAgent(agent *agents.Agent) Agent {
 	return a
 }
 
-func outlineEdge(edge *agents.Edge, via string) Edge {
+func outlineEdge(edge *agents.Edge, via string, ofOperation *template.Condition) Edge {
 	e := Edge{Name: edge.Name, To: edge.To.Name, Context: string(edge.Context), Via: via, Return: edge.Return, Auto: edge.Auto}
 	if edge.RecentTurns > 0 {
 		e.RecentTurns = new(edge.RecentTurns)
+	}
+	if edge.Digit != 0 {
+		e.Digit = string(edge.Digit)
+	}
+	switch {
+	case ofOperation != nil && edge.When != nil:
+		e.When = "(" + ofOperation.Source() + ") && (" + edge.When.Source() + ")"
+	case ofOperation != nil || edge.When != nil:
+		e.When = cmp.Or(ofOperation, edge.When).Source()
 	}
 	return e
 }

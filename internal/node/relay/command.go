@@ -19,10 +19,11 @@ const hangUpWait = 1500 * time.Millisecond
 var ErrNotWebRTC = errors.New("only a WebRTC call can be rejoined with an offer")
 
 // Command is something to do to a live call. It goes between nodes as JSON.
-// Exactly one field after By is set.
+// Exactly one field after AsCaller is set.
 type Command struct {
 	SessionID string         `json:"session_id"`
-	By        string         `json:"by,omitempty"` // the name of the key that asks
+	By        string         `json:"by,omitempty"`        // the name of the key that asks
+	AsCaller  bool           `json:"as_caller,omitempty"` // a HangUp is the caller's own
 	Message   *Turn          `json:"message,omitempty"`
 	Handoff   *Handoff       `json:"handoff,omitempty"`
 	Userdata  map[string]any `json:"userdata,omitzero"`
@@ -70,7 +71,11 @@ func (c Command) steer(ctx context.Context, live *call.Call) error {
 	case c.Userdata != nil:
 		return operator.PatchUserdata(ctx, c.Userdata)
 	case c.HangUp:
-		operator.HangUp()
+		if c.AsCaller {
+			operator.HangUpAsCaller()
+		} else {
+			operator.HangUp()
+		}
 		select {
 		case <-live.Done():
 		case <-time.After(hangUpWait): // the line is closed, and the call waits for a tool

@@ -50,6 +50,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		{"GET /v1/events?session_id={session_id}", "read"}, // the call is not a text call
 		{"GET /v1/stats", "read"},
 		{"GET /v1/team", "read"},
+		{"POST /v1/console/layout", "read"},
 		{"POST /v1/calls/{session_id}/messages", "steer own"},
 		{"POST /v1/calls/{session_id}/rejoin", "steer own"},
 		{"POST /v1/calls/{session_id}/handoff", "steer"},

@@ -27,5 +27,5 @@ func testRecording(t *testing.T, rig browserRig) {
 
 	engine.request(http.MethodDelete, "/v1/calls/"+id+"?erase=true")
 	page.click(".player > button")
-	page.waitForText(".player .problem", "no such call")
+	page.waitForText(".player .problem", "No such call")
 }

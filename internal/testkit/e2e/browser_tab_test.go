@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 )
 
@@ -25,45 +26,70 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-// The user's answer to the microphone prompt, as Chromium's flag spells it.
+// The user's answer to the microphone prompt.
 const (
-	allowMicrophone  = "allow"
-	refuseMicrophone = "deny"
+	allowMicrophone  = cdpbrowser.PermissionSettingGranted
+	refuseMicrophone = cdpbrowser.PermissionSettingDenied
 )
 
-// browserTab is the one page of a Chromium of its own. Its methods fail the test.
-type browserTab struct {
-	t          *testing.T
+// publicHost is a name of loopback that a browser does not trust as it does localhost.
+const publicHost = "calls.test"
+
+// unseenPages are features that load pages of the browser's own, at a second of CPU for each window.
+const unseenPages = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"
+
+// browser is a running Chromium.
+type browser struct {
 	ctx        context.Context
-	microphone string // the WAV file that the browser plays whenever its microphone is opened
+	microphone string // the WAV file that it plays whenever a tab opens the microphone
 }
 
-func (rig browserRig) openTab(t *testing.T, microphoneAnswer string) browserTab {
+// browserTab is a page. Its methods fail the test.
+type browserTab struct {
+	microphoneAnswer cdpbrowser.PermissionSetting
+	t                *testing.T
+	ctx              context.Context
+	microphone       string
+}
+
+func (rig browserRig) startBrowser(t *testing.T) *browser {
 	tab := browserTab{t: t, microphone: filepath.Join(t.TempDir(), "microphone.wav")}
 	tab.setMicrophone(nil)
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(rig.chromium),
 		chromedp.StartTimeout(browserPatience),
-		chromedp.WindowSize(1280, 900),
 		chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
 		chromedp.Flag("lang", "en-US"),
-		chromedp.Flag("use-fake-ui-for-media-stream", microphoneAnswer),
 		chromedp.Flag("use-fake-device-for-media-stream", true),
 		chromedp.Flag("use-file-for-fake-audio-capture", tab.microphone+"%noloop"),
 		// These keep all of its traffic on loopback, and let it read the WAV file.
 		chromedp.Flag("allow-loopback-in-peer-connection", true),
-		chromedp.Flag("disable-features", "WebRtcHideLocalIpsWithMdns,MediaRouter,AudioServiceSandbox"),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("disable-features", "WebRtcHideLocalIpsWithMdns,MediaRouter,AudioServiceSandbox,"+unseenPages),
+		chromedp.Flag("host-resolver-rules", "MAP "+publicHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("disable-component-update", true),
 	)
 	allocator, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
-	tab.ctx = ctx
+	ctx, closeFirstTab := chromedp.NewContext(allocator)
 	t.Cleanup(stopBrowser)
+	t.Cleanup(closeFirstTab)
 	if err := chromedp.Do(ctx); err != nil {
 		t.Fatalf("starting %s: %v", rig.chromium, err)
 	}
+	return &browser{ctx, tab.microphone}
+}
+
+// openTab uses the rig's browser, or starts one if it has none.
+func (rig browserRig) openTab(t *testing.T, microphoneAnswer cdpbrowser.PermissionSetting) browserTab {
+	if rig.browser == nil {
+		rig.browser = rig.startBrowser(t)
+	}
+	ctx, closeTab := chromedp.NewContext(rig.browser.ctx)
+	tab := browserTab{t: t, ctx: ctx, microphone: rig.browser.microphone, microphoneAnswer: microphoneAnswer}
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatalf("opening a tab: %v", err)
+	}
+	tab.do(chromedp.EmulateViewport(1280, 800))
 
 	console, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
@@ -108,14 +134,55 @@ func (tab browserTab) do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
+// open sets the microphone's permission for the page's origin, which is one test's own.
 func (tab browserTab) open(url string) {
 	tab.t.Helper()
+	if _, err := chromedp.CallBrowser(tab.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
+		Permission: &cdpbrowser.PermissionDescriptor{Name: "microphone"}, Setting: tab.microphoneAnswer, Origin: url,
+	}); err != nil {
+		tab.t.Fatal(err)
+	}
 	tab.do(chromedp.Navigate(url))
 }
 
 func (tab browserTab) click(selector string) {
 	tab.t.Helper()
 	tab.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// fill replaces what an input or a select holds.
+func (tab browserTab) fill(selector, value string) {
+	tab.t.Helper()
+	tab.waitFor(fmt.Sprintf("document.querySelector(%q)", selector))
+	evaluate[bool](tab, fmt.Sprintf(`{
+		const control = document.querySelector(%q);
+		control.value = %q;
+		["input", "change"].every(type => control.dispatchEvent(new Event(type)))
+	}`, selector, value))
+}
+
+// doubleClick gives two clicks, as a mouse does.
+func (tab browserTab) doubleClick(selector string) {
+	tab.t.Helper()
+	tab.do(chromedp.WaitVisible(chromedp.CSS(selector)))
+	at := evaluate[struct{ X, Y float64 }](tab, fmt.Sprintf(`{
+		const box = document.querySelector(%q).getBoundingClientRect();
+		({x: box.x + box.width / 2, y: box.y + box.height / 2})
+	}`, selector))
+	tab.do(chromedp.MouseClickXY(at.X, at.Y), chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(2)))
+}
+
+// usePhoneScreen leaves the page what a small phone's browser does.
+func (tab browserTab) usePhoneScreen() {
+	tab.t.Helper()
+	tab.do(chromedp.EmulateViewport(360, 640))
+}
+
+func (tab browserTab) want(condition string) {
+	tab.t.Helper()
+	if !evaluate[bool](tab, "Boolean("+condition+")") {
+		tab.t.Errorf("this is not so: %s", condition)
+	}
 }
 
 func (tab browserTab) waitFor(condition string) {
@@ -131,6 +198,12 @@ func textsOf(selector string) string {
 func (tab browserTab) waitForText(selector, text string) {
 	tab.t.Helper()
 	tab.waitFor(fmt.Sprintf("%s.some(text => text.includes(%q))", textsOf(selector), text))
+}
+
+// waitForTexts waits until these are all that match, and whole.
+func (tab browserTab) waitForTexts(selector string, want ...string) {
+	tab.t.Helper()
+	pollUntil(tab.t, fmt.Sprintf("%s to show %q", selector, want), func() bool { return slices.Equal(tab.texts(selector), want) })
 }
 
 func (tab browserTab) texts(selector string) []string {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -27,13 +28,22 @@ func TestBrowser(t *testing.T) {
 		t.Skip("the call is spoken in real time, and takes 40 seconds")
 	}
 	rig := newBrowserRig(t)
+	rig.browser = rig.startBrowser(t)
 	for name, test := range map[string]func(*testing.T, browserRig){
-		"a spoken call is handed on and back": testSpokenCall,
-		"typed markup stays text":             testTypedMarkup,
-		"keypad":                              testKeypad,
-		"recording":                           testRecording,
-		"sign in":                             testSignIn,
-		"call button on another site":         testCallButton,
+		"a spoken call is handed on and back":      testSpokenCall,
+		"typed markup stays text":                  testTypedMarkup,
+		"keypad":                                   testKeypad,
+		"recording":                                testRecording,
+		"sign in":                                  testSignIn,
+		"call button on another site":              testCallButton,
+		"a card shows what went wrong":             testFindings,
+		"a card masks, grants and plays":           testCard,
+		"an outage shows and clears":               testOutage,
+		"the list finds calls and keeps its place": testList,
+		"each call starts clean":                   testCleanCall,
+		"graphs can be read":                       testGraphs,
+		"a key with less power":                    testScopes,
+		"HTTPS behind a proxy":                     testHTTPS,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -43,6 +53,7 @@ func TestBrowser(t *testing.T) {
 }
 
 func testSpokenCall(t *testing.T, rig browserRig) {
+	rig.browser = nil // tabs share their browser's microphone
 	engine := rig.serve(t)
 	page := rig.openTab(t, allowMicrophone)
 	clips, lines := agentClips(), example.Lines()[:3]
@@ -188,12 +199,12 @@ func testCallButton(t *testing.T, rig browserRig) {
 	routes := http.NewServeMux()
 	site := httptest.NewServer(routes)
 	t.Cleanup(site.Close)
-	engine := rig.serve(t, "--api-key", browserKey, "--allow-origin", site.URL)
+	engine := rig.serve(t, "--api-key", browserKey, "--allow-origin", site.URL, "--max-calls", "1", "--twilio-auth-token", cardToken)
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Security-Policy", fmt.Sprintf("default-src 'self'; script-src %s; connect-src 'self' %[1]s", engine.url))
 		_, _ = fmt.Fprintf(w, `<!doctype html><body><script src="%s/embed.js" data-ticket-url="/ticket" async></script>`, engine.url)
 	})
-	routes.Handle("POST /ticket", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	routes.Handle("POST /ticket", &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 		const body = `{"userdata": {"name": "Sam"}}`
 		r.Out.URL = &url.URL{Scheme: "http", Host: strings.TrimPrefix(engine.url, "http://"), Path: "/v1/tickets"}
 		r.Out.Header = http.Header{"Authorization": {"Bearer " + browserKey}, "Content-Type": {"application/json"}}
@@ -222,9 +233,33 @@ func testCallButton(t *testing.T, rig browserRig) {
 	page.do(chromedp.Click(button))
 	engine.waitForEvent(first, "call.ended")
 
+	// A caller who hangs up before the audio connects has hung up too.
+	evaluate[bool](page, `(RTCPeerConnection.prototype.setRemoteDescription = () => new Promise(() => {})) && true`)
+	page.do(chromedp.Click(button))
+	early := engine.liveCall()
+	page.do(chromedp.Click(button))
+	engine.waitForEvent(early, "call.ended")
+	evaluate[bool](page, `delete RTCPeerConnection.prototype.setRemoteDescription`)
+	pollUntil(t, "two ended calls", func() bool { return len(engine.calls("status=ended")) == 2 })
+	for _, call := range engine.calls("status=ended") {
+		if call.Reason != "caller_hangup" {
+			t.Errorf("a call that its caller hung up ended as %s", call.Reason)
+		}
+	}
+
 	// A second call gets a ticket of its own, and the button sees the engine end it.
 	page.do(chromedp.Click(button))
 	page.waitFor(host + `.dataset.state === "live"`)
 	engine.request(http.MethodDelete, "/v1/calls/"+engine.liveCall())
 	page.waitFor(host + `.shadowRoot.querySelector("[role=status]").textContent === "Call ended"`)
+
+	// A failure is put in a caller's words.
+	pollUntil(t, "the calls to end", func() bool { return len(engine.calls("status=active")) == 0 })
+	engine.dialByTwilio("+15550111")
+	engine.liveCall()
+	page.do(chromedp.Click(button))
+	page.waitFor(host + `.shadowRoot.querySelector("[role=status]").textContent === "All lines are busy. Please try again in a moment."`)
+	engine.process.kill()
+	page.do(chromedp.Click(button))
+	page.waitFor(host + `.shadowRoot.querySelector("[role=status]").textContent === "The call could not be placed. Please try again later."`)
 }

@@ -1,11 +1,9 @@
 // The console's way to the engine: requests carry the API key, and wait for
 // sign-in when it is missing or wrong.
 
-import { Refusal, request } from "./request.js";
+import { engine } from "./presence.js";
+import { parseExactly, Refusal, request } from "./request.js";
 import { askForKey, storedKey } from "./sign-in.js";
-
-/** Relative, so that the console also works under a proxy's path prefix. */
-const engine = new URL("..", import.meta.url);
 
 /** @type {import("./request.js").Send} */
 export async function send(path, options = {}) {
@@ -27,5 +25,5 @@ export async function send(path, options = {}) {
  * @returns {Promise<any>}
  */
 export async function get(path, signal) {
-  return (await send(path, { signal })).json();
+  return parseExactly(await (await send(path, { signal })).text());
 }

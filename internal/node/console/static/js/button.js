@@ -1,9 +1,8 @@
 // The call button that embed.js puts on other sites.
 
-import { button, fill, html, icon } from "./dom.js";
-import { errorText } from "./format.js";
-import { Line, openMicrophone } from "./line.js";
-import { request } from "./request.js";
+import { button, fill, html, icon, singleClick } from "./dom.js";
+import { Line, NoMicrophone, openMicrophone } from "./line.js";
+import { Refusal, request } from "./request.js";
 
 const styles = `
   :host { display: inline-flex; flex-wrap: wrap; align-items: center; gap: .75em }
@@ -24,7 +23,7 @@ export function callButton({ engine, ticketUrl, label }) {
   const host = html("span", { class: "callengine-button" });
   const speaker = html("audio");
   const status = html("span", { part: "status", role: "status" });
-  const toggle = button({ part: "button" }, () => (current ? current.hangUp() : call()));
+  const toggle = button({ part: "button" }, singleClick(() => (current ? current.hangUp() : call())));
   /** @type {Line | null} */
   let current = null;
 
@@ -40,24 +39,26 @@ export function callButton({ engine, ticketUrl, label }) {
 
   async function call() {
     let token = "";
+    let connected = false;
     const line = new Line(speaker, async (path, options) => {
       // A ticket is short-lived, so it is fetched after the microphone prompt.
       token ||= await fetchTicket(new URL(ticketUrl, document.baseURI));
       return request(new URL(path, engine), { ...options, token });
     }, (error) => {
       current = null;
-      show("idle", error ? errorText(error) : "Call ended");
+      show("idle", error ? apology(error, connected) : "Call ended");
     });
     line.onRejoin = (rejoining) => (rejoining ? show("connecting", "Reconnecting…") : show("live", "Connected"));
     current = line;
     show("connecting", "Connecting…");
     try {
       await line.dial(await openMicrophone());
-      if (!line.closed) show("live", "Connected");
+      connected = !line.closed;
+      if (connected) show("live", "Connected");
     } catch (error) {
       if (line.closed) return;
       line.hangUp();
-      show("idle", errorText(error));
+      show("idle", apology(error, false));
     }
   }
 
@@ -69,6 +70,19 @@ export function callButton({ engine, ticketUrl, label }) {
   root.append(toggle, status, speaker);
   show("idle", "");
   return host;
+}
+
+/**
+ * What a caller is told. The cause is for the site's developer, and goes to the browser's log.
+ * @param {unknown} error
+ * @param {boolean} connected
+ */
+function apology(error, connected) {
+  console.warn("callengine:", error);
+  if (error instanceof NoMicrophone) return error.message;
+  if (connected) return "The call was cut off. Please call again.";
+  if (error instanceof Refusal && [429, 503].includes(error.status)) return "All lines are busy. Please try again in a moment.";
+  return "The call could not be placed. Please try again later.";
 }
 
 /**

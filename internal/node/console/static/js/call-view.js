@@ -1,51 +1,74 @@
 // Shows any one call, live or ended.
 
-import { send } from "./api.js";
-import { button, fill, html, icon } from "./dom.js";
-import { ending } from "./format.js";
+import { get, send } from "./api.js";
+import { button, fill, html, icon, singleClick } from "./dom.js";
 import { Graph } from "./graph.js";
-import { player } from "./player.js";
+import { Problem } from "./parts.js";
+import { Player } from "./player.js";
+import { keepReading } from "./presence.js";
 import { callPath, Refusal } from "./request.js";
 import { Scroller } from "./scroller.js";
 import { Stage } from "./stage.js";
+import { teamDrawing } from "./team-drawing.js";
 import { Watch } from "./watch.js";
 
+/** @import { Team } from "./types.js" */
+
 /**
- * @param {import("./types.js").Team} team
  * @param {string} sessionId
  * @param {AbortSignal} signal Aborts when the view is left.
  */
-export async function callView(team, sessionId, signal) {
+export async function callView(sessionId, signal) {
   const stage = new Stage();
-  const graph = new Graph(team);
+  const graph = new Graph();
   const scroller = new Scroller();
-  const endButton = button({ class: "stop" }, endCall, icon("phone"), "End call");
+  const player = new Player(sessionId, signal);
+  const problem = new Problem();
+  const endButton = button({ class: "stop" }, singleClick(endCall), icon("phone"), "End call");
   const watch = new Watch(sessionId, signal, () => {
-    const { agent, ended } = watch.record;
-    stage.setAgent(agent);
-    stage.setStatus(ended ? ending(ended.payload.reason) : "Live");
-    graph.highlight(agent);
-    endButton.hidden = Boolean(ended);
-  });
+    stage.setAgent(watch.record.agent);
+    stage.setStatus(watch.status);
+    graph.highlight(watch.record.agent);
+    endButton.hidden = !watch.live;
+  }, (seconds) => player.play(seconds));
 
   function endCall() {
     if (!confirm("End this call for the caller?")) return;
-    send(callPath(sessionId), { method: "DELETE" }).catch((error) => watch.problem.show(error));
+    send(callPath(sessionId), { method: "DELETE" }).catch((error) => watch.problem.show(error, "The call was not ended."));
   }
 
-  await watch.read().catch((cause) => {
-    const missing = cause instanceof Refusal && cause.status === 404;
-    throw missing ? new Error(`No call has the ID ${sessionId}. It may have expired, or been erased.`, { cause }) : cause;
-  });
-  if (!watch.record.ended) {
-    scroller.following = true;
+  const view = html("div", { class: "page" }, problem.element);
+  await keepReading(async (current) => {
+    await watch.read().catch((error) => {
+      throw missing(error) ? new Refusal(404, `No call has the ID ${sessionId}. It may have expired, or been erased.`) : error;
+    });
+    const team = await teamOf(watch.record.started?.payload ?? {}, current);
+    graph.show(teamDrawing(team));
+    scroller.following = watch.live;
     watch.follow();
-  }
-  fill(scroller.content, watch.timeline.element);
-  return html("div", { class: "call-layout" },
-    html("section", { class: "panel conversation", "aria-label": "Conversation" },
-      html("header", {}, stage.element, html("div", { class: "controls" }, endButton)),
-      watch.problem.element, scroller.element),
-    html("aside", { class: "panel" }, html("section", {}, html("h2", {}, "Team"), graph.element),
-      team.recorded && player(sessionId, signal), watch.details));
+    fill(scroller.content, watch.timeline.element);
+    fill(view, html("div", { class: team.recorded ? "call-layout recorded" : "call-layout" },
+      html("section", { class: "panel conversation", "aria-label": "Conversation" },
+        html("header", {}, stage.element, html("div", { class: "controls" }, endButton)),
+        watch.problem.element, scroller.element),
+      html("aside", { class: "panel" }, html("section", {}, html("h2", {}, "Team"), graph.element),
+        team.recorded && player.element, watch.details)));
+  }, { problem, signal });
+  return view;
+}
+
+/** @param {unknown} error */
+const missing = (error) => error instanceof Refusal && error.status === 404;
+
+/**
+ * The version that a call had, or the nearest that the engine still has.
+ * @param {{team?: string, team_version?: string}} started
+ * @param {AbortSignal} signal
+ * @returns {Promise<Team>}
+ */
+async function teamOf({ team, team_version: version }, signal) {
+  /** @type {Team} */
+  const first = await get("v1/team", signal);
+  const nearest = first.teams.find((other) => other.team_version === version) ?? first.teams.find(({ name }) => name === team);
+  return nearest && nearest.team_version !== first.team_version ? get(`v1/team?team_version=${nearest.team_version}`, signal) : first;
 }

@@ -1,4 +1,4 @@
-import { button, fill, html, icon } from "./dom.js";
+import { button, fill, html, icon, singleClick } from "./dom.js";
 
 /** The box for typing a turn, with the example's next line above it. */
 export class Composer {
@@ -25,7 +25,7 @@ export class Composer {
   /** @param {boolean} enabled */
   enable(enabled) {
     this.#fields.disabled = !enabled;
-    this.#input.placeholder = enabled ? "Speak, or type here" : "Type here during a call";
+    this.#input.placeholder = enabled ? "Speak, or type here" : "Connecting…";
   }
 
   focus() {
@@ -37,7 +37,7 @@ export class Composer {
     if (line === this.#suggested) return;
     this.#suggested = line;
     const hadFocus = this.#hint.contains(document.activeElement);
-    const suggestion = button({ id: "suggestion" }, () => this.#say(line), html("span", {}, "Say or click"), " ", html("q", {}, line));
+    const suggestion = button({ id: "suggestion" }, singleClick(() => this.#say(line)), html("span", {}, "Say or click"), " ", html("q", {}, line));
     fill(this.#hint, line && suggestion);
     // Not the box, which would bring up a phone's keyboard.
     if (hadFocus) (line ? suggestion : this.#hint).focus();

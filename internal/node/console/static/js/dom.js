@@ -48,13 +48,23 @@ export function fill(element, ...children) {
 
 /**
  * @param {Attributes} attributes
- * @param {() => void} onClick
+ * @param {(event: MouseEvent) => void} onClick
  * @param {...Child} children
  */
 export function button(attributes, onClick, ...children) {
   const element = html("button", { type: "button", ...attributes }, ...children);
   element.addEventListener("click", onClick);
   return element;
+}
+
+/**
+ * Makes a click's handler pass over the rest of a double click.
+ * @param {() => void} act
+ */
+export function singleClick(act) {
+  return (/** @type {MouseEvent} */ event) => {
+    if (event.detail <= 1) act();
+  };
 }
 
 const iconPaths = {
@@ -64,6 +74,7 @@ const iconPaths = {
   keypad: "M5.5 5h1v1h-1zM11.5 5h1v1h-1zM17.5 5h1v1h-1zM5.5 11.5h1v1h-1zM11.5 11.5h1v1h-1zM17.5 11.5h1v1h-1zM5.5 18h1v1h-1zM11.5 18h1v1h-1zM17.5 18h1v1h-1z",
   send: "M12 19V5M6 11l6-6 6 6",
   arrow: "M5 12h14M13 6l6 6-6 6",
+  play: "M8 5.5v13l10.5-6.5z",
   person: "M8.5 8a3.5 3.5 0 1 0 7 0 3.5 3.5 0 1 0-7 0M5 20a7 6 0 0 1 14 0",
 };
 

@@ -36,7 +36,7 @@ export function policy({ context, recent_turns: turns }) {
 }
 
 /** @type {Record<string, string>} */
-const endings = {
+export const endings = {
   caller_hangup: "The caller hung up",
   agent_hangup: "The agent hung up",
   api: "Ended through the API",
@@ -58,6 +58,11 @@ const endings = {
 /** @param {string | null} reason Of a call.ended event. */
 export function ending(reason) {
   return endings[reason ?? ""] ?? (reason || "Ended");
+}
+
+/** @param {string} text As the engine writes its reasons, with no capital or full stop. */
+export function sentence(text) {
+  return text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/[^.?]$/, "$&.");
 }
 
 /** @param {unknown} error */

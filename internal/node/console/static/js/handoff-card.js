@@ -1,7 +1,8 @@
 // The card that answers "what did the next agent know?".
 
-import { fill, html, icon } from "./dom.js";
+import { button, fill, html, icon } from "./dom.js";
 import { count, milliseconds, policy } from "./format.js";
+import { maskAlike } from "./masking.js";
 import { agentName, hueOf, valueList } from "./parts.js";
 import { speaker, words } from "./rows.js";
 import { stageList } from "./stages.js";
@@ -14,7 +15,13 @@ import { stageList } from "./stages.js";
  * @property {Message[]} crossed
  * @property {CallEvent[]} trace
  * @property {Finding[]} findings
+ * @property {() => void} [listen] Plays it from the recording.
  */
+
+/** @typedef {(seconds: number) => void} Jump Plays the call's recording from a moment. */
+
+/** A handoff is played from this long before its silence, to take in the last words. */
+const leadMs = 2000;
 
 /**
  * The card from top to bottom. A section with nothing to show returns null.
@@ -25,14 +32,19 @@ const sections = [heading, explanation, summary, messages, insertedValues, passe
 export class HandoffCard {
   #handoff;
   #record;
+  #listen;
   /** @type {Finding[]} */
   #findings = [];
 
   /**
-   * @param {Handoff} handoff
+   * @param {CallEvent} event It is written at the target's first sound.
    * @param {import("./record.js").CallRecord} record
+   * @param {Jump} [jump]
    */
-  constructor(handoff, record) {
+  constructor(event, record, jump) {
+    const handoff = /** @type {Handoff} */ (event.payload);
+    const fromMs = record.elapsedMs(event) - (handoff.silence_ms ?? 0) - leadMs;
+    this.#listen = jump && (() => jump(Math.max(0, fromMs / 1000)));
     this.#handoff = handoff;
     this.#record = record;
     this.element = html("li", {
@@ -63,7 +75,7 @@ export class HandoffCard {
   #draw() {
     const handoff = this.#handoff;
     const trace = this.#record.trace(handoff.handoff_id);
-    const facts = { handoff, crossed: this.#record.crossed(handoff), trace, findings: this.#findings };
+    const facts = maskAlike({ handoff, crossed: this.#record.crossed(handoff), trace, findings: this.#findings, listen: this.#listen });
     const folds = () => [...this.element.querySelectorAll("details")];
     const wasOpen = new Map(folds().map((fold) => [fold.className, fold.open]));
     fill(this.element, ...sections.map((section) => section(facts)));
@@ -75,14 +87,16 @@ export class HandoffCard {
 const routes = { operation: "by an operation", api: "through the API", return: "return", transfer: "after a transfer" };
 
 /** @param {Facts} facts */
-function heading({ handoff }) {
+function heading({ handoff, listen }) {
   return html("header", {},
     html("h2", {},
       html("span", { class: "unseen" }, "Handoff from "), agentName(handoff.from_agent_name),
       icon("arrow"), html("span", { class: "unseen" }, " to "), agentName(handoff.to_name)),
     routes[handoff.via] && html("span", { class: "tag" }, routes[handoff.via]),
+    handoff.by && html("span", { class: "tag" }, `by ${handoff.by}`),
     handoff.resumed && html("span", { class: "tag" }, "resumed"),
-    html("span", { class: "tag policy", title: "Context policy" }, policy(handoff)));
+    html("span", { class: "tag policy", title: "Context policy" }, policy(handoff)),
+    listen && button({ class: "listen" }, listen, icon("play"), "Play from here"));
 }
 
 /** @param {Facts} facts */

@@ -8,8 +8,6 @@ const connectMs = 15000;
 const checkMs = 200;
 /** A request can land on a node that hangs, so each try is short. By the end, the engine has ended the call. */
 const rejoinMs = { request: 3500, connect: 5000, all: 20000 };
-/** Time for the engine to see the line close, so that it records a caller's hang-up. */
-const closingMs = 3000;
 
 /** @type {Record<string, string>} */
 const microphoneProblems = {
@@ -18,14 +16,16 @@ const microphoneProblems = {
   NotReadableError: "The microphone is in use by another program.",
 };
 
-/** Asks for the microphone, and throws an error fit to show if there is none to be had. */
+/** Its words are fit to show to any caller. */
+export class NoMicrophone extends Error {}
+
 export async function openMicrophone() {
-  if (!navigator.mediaDevices) throw new Error("Browsers give the microphone only to pages on HTTPS or localhost.");
+  if (!navigator.mediaDevices) throw new NoMicrophone("Browsers give the microphone only to pages on HTTPS or localhost.");
   try {
     return await navigator.mediaDevices.getUserMedia({ audio: { echoCancellation: true, noiseSuppression: true } });
   } catch (cause) {
     const known = cause instanceof DOMException && microphoneProblems[cause.name];
-    throw new Error(known || "The microphone could not be opened.", { cause });
+    throw new NoMicrophone(known || "The microphone could not be opened.", { cause });
   }
 }
 
@@ -60,6 +60,8 @@ export class Line {
     this.#send = send;
     const { signal } = this.#closed;
     signal.addEventListener("abort", () => onClose(signal.reason ?? undefined));
+    // Leaving the page hangs up, so the browser asks first.
+    addEventListener("beforeunload", (event) => event.preventDefault(), { signal });
     addEventListener("pagehide", () => this.hangUp(), { signal });
   }
 
@@ -92,7 +94,9 @@ export class Line {
   }
 
   hangUp() {
+    if (this.closed) return;
     this.#close(null);
+    if (this.sessionId) this.#endAtEngine();
   }
 
   async #connect() {
@@ -144,7 +148,7 @@ export class Line {
       }
       await pause(checkMs, this.#closed.signal);
     }
-    this.hangUp();
+    this.#close(null);
   }
 
   /**
@@ -164,7 +168,7 @@ export class Line {
       } catch (error) {
         cause = error;
         if (await old.alive()) return old;
-        if (error instanceof Refusal && error.status < 500 && error.status !== 429) break;
+        if (error instanceof Refusal && error.final) break;
       }
       await pause(checkMs, this.#closed.signal);
     }
@@ -177,12 +181,11 @@ export class Line {
     this.#closeLinks();
     this.#speaker.srcObject = null;
     this.#closed.abort(error);
-    if (this.sessionId) setTimeout(() => this.#endAtEngine(), closingMs);
   }
 
   /** The packet that closes a line can be lost, and an open call costs money. */
   #endAtEngine() {
-    this.#send(callPath(this.sessionId), { method: "DELETE" }).catch(() => {
+    this.#send(`${callPath(this.sessionId)}?as=caller`, { method: "DELETE", keepalive: true }).catch(() => {
       // The call has ended already, or will when the engine finds its line dead.
     });
   }

@@ -1,132 +1,119 @@
-// Lists live and past calls.
+// Lists live and past calls. The search and the page are in the address, so Back, a reload and a link keep them.
 
-import { get } from "./api.js";
-import { pause } from "./pause.js";
+import { findCalls } from "./call-search.js";
 import { button, fill, html } from "./dom.js";
-import { clock, count, dateTime, ending } from "./format.js";
-import { agentName, Problem } from "./parts.js";
-import { callPath } from "./request.js";
+import { clock, dateTime, ending, endings } from "./format.js";
+import { agentName, choice, Problem } from "./parts.js";
+import { pause } from "./pause.js";
+import { keepReading, presence, refreshMs } from "./presence.js";
 
-/** @import { CallSummary } from "./types.js" */
-/** @typedef {{calls: CallSummary[], next: string, searched: number}} Page */
+/** @import { Page } from "./call-search.js" */
+/** @import { CallSummary, Team } from "./types.js" */
 
-const pageSize = 25;
-/** The API has no search, so one page of a search reads up to this many calls and sifts them here. */
-const searchDepth = 1000;
-const searchBatch = 100;
-const typingMs = 250;
-const refreshMs = 5000;
+const typingMs = 300;
+const columns = ["Started", "Status", "Agent", "Line", "Handoffs", "Duration"];
 
-/** Outlives the view, so that coming back from a call finds the list as it was left. */
-const query = { status: "", search: "", cursors: /** @type {string[]} */ ([]) };
-
-/** @param {AbortSignal} signal Aborts when the view is left. */
-export function listView(signal) {
+/**
+ * @param {Team} team
+ * @param {URLSearchParams} query It has a cursor for each page before this one.
+ * @param {AbortSignal} signal Aborts when the view is left.
+ */
+export async function listView(team, query, signal) {
   const problem = new Problem();
   const rows = html("tbody");
   const note = html("p", { class: "muted", role: "status" });
-  const search = html("input", {
-    type: "search", value: query.search, "aria-label": "Search calls", placeholder: "Search by ID, agent or number",
-  });
-  const newer = button({ disabled: true }, () => change({ cursors: query.cursors.slice(0, -1) }), "Newer");
-  const older = button({ disabled: true }, () => change({ cursors: [...query.cursors, next] }), "Older");
-  let next = "";
+  const newer = button({ id: "newer", disabled: true }, () => turnTo(query.getAll("cursor").slice(0, -1)), "Newer");
+  const older = button({ id: "older", disabled: true }, () => turnTo([...query.getAll("cursor"), page.next ?? ""]), "Older");
+  /** @type {Page} */
+  let page = { calls: [] };
   let shown = "";
   let loading = new AbortController();
 
   /**
-   * @param {Partial<typeof query>} changes
+   * @param {string[]} cursors
    * @param {number} [delayMs]
    */
-  async function change(changes, delayMs = 0) {
-    Object.assign(query, changes);
+  async function turnTo(cursors, delayMs = 0) {
+    query.delete("cursor");
+    for (const cursor of cursors) query.append("cursor", cursor);
+    history.replaceState(null, "", query.size ? `#/calls?${query}` : "#/calls");
+    newer.disabled = older.disabled = true;
+    scrollTo(0, 0);
     loading.abort();
     loading = new AbortController();
     const current = AbortSignal.any([signal, loading.signal]);
     await pause(delayMs, current);
-    while (!current.aborted) {
-      await readPage(current).then(show, (error) => problem.show(error));
-      if (query.search) return;
-      await pause(refreshMs, current);
-    }
+    await keepReading(read, { problem, signal: current, everyMs: refreshMs });
   }
 
-  /** @param {Page} page */
-  function show(page) {
-    problem.clear();
-    next = page.next;
-    newer.disabled = !query.cursors.length;
-    older.disabled = !next;
-    const text = pageNote(page);
+  /** @param {AbortSignal} current */
+  async function read(current) {
+    page = await findCalls(query, team.agents.map(({ name }) => name), current);
+    newer.disabled = !query.has("cursor");
+    older.disabled = !page.next;
+    const text = pageNote(page, query);
     if (note.textContent !== text) note.textContent = text;
-    const state = JSON.stringify(page.calls);
+    showRows();
+  }
+
+  function showRows() {
+    const state = JSON.stringify([page.calls, presence.away]);
     if (state === shown) return;
     shown = state;
     const focused = rows.querySelector("a:focus")?.getAttribute("href");
     fill(rows, ...page.calls.map(row));
-    [...rows.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus();
+    [...rows.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
   }
 
-  search.addEventListener("input", () => change({ search: search.value.trim(), cursors: [] }, typingMs));
-  const filters = [["", "All"], ["active", "Live"], ["ended", "Ended"]].map(([status, label]) => {
-    const radio = html("input", { type: "radio", name: "status", value: status, class: "unseen", checked: status === query.status });
-    radio.addEventListener("change", () => change({ status, cursors: [] }));
-    return html("label", {}, radio, label);
+  const { statuses, filters } = controls(team, query, (name, value) => {
+    if (value) query.set(name, value);
+    else query.delete(name);
+    turnTo([], typingMs);
   });
-  change({});
-
-  const columns = ["Started", "Status", "Agent", "Line", "Handoffs", "Duration"];
-  return html("div", { class: "page" },
-    html("header", {}, html("h1", {}, "Calls"),
-      html("div", { class: "segments", role: "radiogroup", "aria-label": "Status" }, ...filters), search),
-    problem.element,
+  presence.addEventListener("change", showRows, { signal });
+  await turnTo(query.getAll("cursor"));
+  return html("div", { class: "page" }, html("header", {}, html("h1", {}, "Calls"), statuses), filters, problem.element,
     html("div", { class: "panel calls" },
       html("table", {}, html("thead", {}, html("tr", {}, ...columns.map((name) => html("th", { scope: "col" }, name)))), rows),
       html("footer", {}, note, newer, older)));
 }
 
 /**
- * @param {AbortSignal} signal
- * @returns {Promise<Page>}
+ * @param {Team} team
+ * @param {URLSearchParams} query
+ * @param {(name: string, value: string) => void} set
  */
-async function readPage(signal) {
-  const { status, search, cursors } = query;
-  /** @type {Page} */
-  const page = { calls: [], next: cursors.at(-1) ?? "", searched: 0 };
-  do {
-    const parameters = new URLSearchParams({ limit: String(search ? searchBatch : pageSize) });
-    if (status) parameters.set("status", status);
-    if (page.next) parameters.set("cursor", page.next);
-    /** @type {{calls: CallSummary[], next?: string | null}} */
-    const reply = await get(`v1/calls?${parameters}`, signal);
-    page.calls.push(...reply.calls.filter((call) => matches(call, search)));
-    page.searched += reply.calls.length;
-    page.next = reply.next ?? "";
-  } while (search && page.next && page.calls.length < pageSize && page.searched < searchDepth);
-
-  if (search && page.next && !page.calls.length) {
-    // A whole ID finds its call however old it is.
-    const call = await get(callPath(search), signal).catch(() => signal.throwIfAborted());
-    if (call?.session_id === search) page.calls.push(call);
-  }
-  return page;
+function controls(team, query, set) {
+  const given = (/** @type {string} */ name) => query.get(name) ?? "";
+  const input = (/** @type {string} */ name, /** @type {import("./dom.js").Attributes} */ attributes) => {
+    const element = html("input", { name, value: given(name), ...attributes });
+    element.addEventListener("input", () => set(name, element.value));
+    return element;
+  };
+  const teams = [...new Set(team.teams.map(({ name }) => name))];
+  return {
+    statuses: html("div", { class: "segments", role: "radiogroup", "aria-label": "Status" },
+      ...[["", "All"], ["active", "Live"], ["ended", "Ended"]].map(([value, label]) =>
+        html("label", {}, input("status", { type: "radio", value, class: "unseen", checked: value === given("status") }), label))),
+    filters: html("div", { class: "filters", role: "search" },
+      input("search", { "type": "search", "aria-label": "Search calls", "placeholder": "Number, contact, agent or ID", "maxlength": 128 }),
+      html("label", {}, "From", input("first", { type: "date", max: "9998-12-31" })),
+      html("label", {}, "To", input("last", { type: "date", max: "9998-12-31" })),
+      choice("Ending", [["", "Any ending"], ...Object.entries(endings)], given("reason"), (reason) => set("reason", reason)),
+      teams.length > 1 && choice("Team", [["", "Any team"], ...teams.map((name) => [name, name])], given("team"), (name) => set("team", name))),
+  };
 }
 
 /**
- * @param {CallSummary} call
- * @param {string} search
+ * @param {Page} page
+ * @param {URLSearchParams} query
  */
-function matches(call, search) {
-  const text = [call.session_id, call.agent, call.channel, call.from, call.to, call.reason, call.reason && ending(call.reason)]
-    .join(" ").toLowerCase();
-  return search.toLowerCase().split(/\s+/).every((word) => text.includes(word));
-}
-
-/** @param {Page} page */
-function pageNote({ calls, next, searched }) {
-  if (query.search) return `${calls.length} found in ${count(searched, "call")}.${next ? " Older goes on searching." : ""}`;
-  if (calls.length) return `Page ${query.cursors.length + 1}`;
-  return query.status === "active" ? "No call is live." : "No calls yet.";
+function pageNote({ calls, next, how }, query) {
+  const number = `Page ${query.getAll("cursor").length + 1}`;
+  if (how) return `${next || query.has("cursor") ? `${number}: ` : ""}${calls.length} found ${how}.`;
+  if (calls.length) return number;
+  if (next) return "None yet. Older goes on searching.";
+  return query.size ? "No call matches." : "No calls yet.";
 }
 
 /** @param {CallSummary} call */
@@ -136,7 +123,7 @@ function row(call) {
     html("td", {},
       html("a", { href: `#/calls/${encodeURIComponent(call.session_id)}` }, dateTime(call.started_at)),
       html("code", {}, call.session_id)),
-    html("td", {}, html("span", { class: live ? "tag live" : "muted" }, live ? "Live" : ending(call.reason))),
+    html("td", {}, live && !presence.away ? html("span", { class: "tag live" }, "Live") : html("span", { class: "muted" }, live ? "Was live" : ending(call.reason))),
     html("td", {}, agentName(call.agent)),
     html("td", {}, call.channel, call.from && html("code", {}, [call.from, call.to].filter(Boolean).join(" → "))),
     html("td", { "data-label": "Handoffs" }, String(call.handoffs)),

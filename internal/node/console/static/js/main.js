@@ -1,77 +1,96 @@
-// Shows the view that the URL's hash names.
+// Shows the view that the URL's hash names, and whether the engine is there.
 
 import { get } from "./api.js";
 import { callView } from "./call-view.js";
-import { button, html } from "./dom.js";
-import { errorText } from "./format.js";
+import { fill, html } from "./dom.js";
 import { listView } from "./list-view.js";
-import { hueOf } from "./parts.js";
+import { hueOf, Problem } from "./parts.js";
 import { PhoneView } from "./phone-view.js";
+import { keepReading, presence, refreshMs } from "./presence.js";
 import { signOut, storedKey } from "./sign-in.js";
 import { statsView } from "./stats-view.js";
 import { teamView } from "./team-view.js";
 
 /** @import { Team } from "./types.js" */
 
+const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
-const scriptedTag = /** @type {HTMLElement} */ (document.getElementById("scripted"));
-const signOutButton = /** @type {HTMLElement} */ (document.getElementById("sign-out"));
+const problem = new Problem();
+const other = html("div");
+/** How far each address was scrolled when it was left. */
+const places = new Map();
 
-/** @param {unknown} error */
-function failure(error) {
-  return html("div", { class: "page" },
-    html("p", { class: "problem", role: "alert" }, errorText(error)),
-    html("p", {}, button({}, () => location.reload(), "Try again")));
-}
+/** @type {Team} */
+let team;
+/**
+ * It is only ever hidden, so that a call goes on while other views are open.
+ * @type {PhoneView | undefined}
+ */
+let phone;
+let visit = new AbortController();
 
-/** @param {Team} team */
-function start(team) {
+/** @param {AbortSignal} signal */
+async function readTeam(signal) {
+  const before = JSON.stringify(team);
+  team = await get("v1/team", signal).finally(() => { byId("sign-out").hidden = !storedKey(); });
+  if (JSON.stringify(team) === before) return;
   // Colours follow the team's order, and not the order in which a call meets its agents.
   for (const agent of team.agents) hueOf(agent.name);
-  scriptedTag.hidden = !team.scripted;
-  signOutButton.hidden = !storedKey();
-  signOutButton.addEventListener("click", signOut);
-
-  // The phone is only ever hidden, so that a call goes on while other views are open.
-  const phone = new PhoneView(team).element;
-  const other = html("div");
-  main.replaceChildren(phone, other);
-  let visit = new AbortController();
-
-  async function route() {
-    visit.abort();
-    visit = new AbortController();
-    const { signal } = visit;
-    const [, name, id] = location.hash.split("/");
-    const section = name === "calls" || name === "team" || name === "stats" ? name : "";
-    for (const link of document.querySelectorAll("nav a")) {
-      link.ariaCurrent = link.getAttribute("href") === `#/${section}` ? "page" : null;
-      if (link.ariaCurrent) document.title = `${link.textContent} · callengine`;
-    }
-    phone.hidden = section !== "";
-    other.replaceChildren();
-    if (!section) return;
-    const view = await open(section, id, signal).catch(failure);
-    if (!signal.aborted) other.replaceChildren(view);
-  }
-
-  /**
-   * @param {"calls" | "team" | "stats"} section
-   * @param {string | undefined} id
-   * @param {AbortSignal} signal
-   */
-  async function open(section, id, signal) {
-    // Read again, since the engine can reload its team.
-    if (section === "team") return teamView(await get("v1/team", signal));
-    if (section === "stats") return statsView(signal);
-    return id ? callView(team, decodeURIComponent(id), signal) : listView(signal);
-  }
-
-  addEventListener("hashchange", () => {
-    route();
-    main.focus({ preventScroll: true });
-  });
+  byId("scripted").hidden = !team.scripted;
+  if (phone) return phone.setTeam(team);
+  phone = new PhoneView(team);
+  main.append(phone.element, other);
   route();
 }
 
-get("v1/team").then(start).catch((error) => main.replaceChildren(failure(error)));
+async function route() {
+  if (!phone) return;
+  visit.abort();
+  visit = new AbortController();
+  const { signal } = visit;
+  const address = URL.parse(location.hash.slice(1), location.origin);
+  const [, name, id] = address?.pathname.split("/") ?? [];
+  const section = ["calls", "team", "stats"].includes(name) ? name : "";
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.getAttribute("href") === `#/${section}` ? "page" : null;
+    if (link.ariaCurrent) document.title = `${link.textContent} · callengine`;
+  }
+  phone.element.hidden = section !== "";
+  fill(other);
+  if (!address || !section) return;
+  const view = await open(section, id, address.searchParams, signal);
+  if (signal.aborted) return;
+  fill(other, view);
+  scrollTo(0, places.get(location.href) ?? 0);
+}
+
+/**
+ * @param {string} section
+ * @param {string | undefined} id
+ * @param {URLSearchParams} query
+ * @param {AbortSignal} signal Aborts when the view is left.
+ */
+function open(section, id, query, signal) {
+  if (section === "team") return teamView(query, signal);
+  if (section === "stats") return statsView(signal);
+  return id ? callView(decodeURIComponent(id), signal) : listView(team, query, signal);
+}
+
+history.scrollRestoration = "manual";
+addEventListener("hashchange", ({ oldURL }) => {
+  places.set(oldURL, scrollY);
+  route();
+  main.focus({ preventScroll: true });
+});
+byId("sign-out").addEventListener("click", () => {
+  phone?.hangUp();
+  signOut();
+});
+presence.addEventListener("change", () => {
+  byId("trouble").textContent = presence.trouble;
+  document.body.classList.toggle("away", presence.away);
+});
+
+fill(main, problem.element);
+presence.start();
+keepReading(readTeam, { problem, everyMs: refreshMs });

@@ -2,6 +2,8 @@
 
 import { html } from "./dom.js";
 import { errorText, valueText } from "./format.js";
+import { presence } from "./presence.js";
+import { Unreachable } from "./request.js";
 
 /** OKLCH hues, in an order that keeps neighbours far apart. */
 const palette = [258, 52, 160, 325, 205, 15, 295, 115];
@@ -34,14 +36,42 @@ export function valueList(values) {
     html("div", {}, html("dt", {}, name), html("dd", { dir: "auto" }, valueText(value)))));
 }
 
+/**
+ * @param {string} label
+ * @param {string[][]} options Each is a value and its text.
+ * @param {string} chosen
+ * @param {(value: string) => void} onChange
+ */
+export function choice(label, options, chosen, onChange) {
+  const select = html("select", { "aria-label": label }, ...options.map(([value, text]) => html("option", { value, selected: value === chosen }, text)));
+  select.addEventListener("change", () => onChange(select.value));
+  return select;
+}
+
 /** A place for an error, which takes no room while there is none. */
 export class Problem {
   element = html("p", { class: "problem", role: "alert" });
 
-  /** @param {unknown} error */
-  show(error) {
-    const cancelled = error instanceof DOMException && error.name === "AbortError";
-    if (!cancelled) this.element.textContent = errorText(error);
+  /**
+   * @param {unknown} error
+   * @param {string} [outcome] What it meant for the user, as a sentence.
+   */
+  show(error, outcome) {
+    if (error instanceof DOMException && error.name === "AbortError") return;
+    const text = [outcome, errorText(error)].filter(Boolean).join(" ");
+    if (this.element.textContent !== text) this.element.textContent = text;
+    if (error instanceof Unreachable) this.#outliveOutage(text, outcome);
+  }
+
+  /**
+   * @param {string} text
+   * @param {string} [outcome] It stays when the engine is back.
+   */
+  async #outliveOutage(text, outcome = "") {
+    await presence.check();
+    if (!presence.away) return;
+    await presence.there();
+    if (this.element.textContent === text) this.element.textContent = outcome;
   }
 
   clear() {

@@ -1,209 +1,87 @@
-// Places a call and shows it live.
+// The phone: a frame for the latest call, and the buttons that start and end one.
 
-import { send } from "./api.js";
-import { Composer } from "./composer.js";
-import { button, fill, html, icon } from "./dom.js";
-import { clock, ending, errorText } from "./format.js";
+import { button, fill, html, icon, singleClick } from "./dom.js";
 import { Graph } from "./graph.js";
-import { Keypad } from "./keypad.js";
-import { Line, openMicrophone } from "./line.js";
-import { agentName, Problem } from "./parts.js";
-import { callPath } from "./request.js";
-import { Scroller } from "./scroller.js";
-import { Sound } from "./sound.js";
+import { agentName } from "./parts.js";
+import { PhoneCall } from "./phone-call.js";
 import { Stage } from "./stage.js";
-import { Watch } from "./watch.js";
+import { teamDrawing } from "./team-drawing.js";
 
 /** @import { Team } from "./types.js" */
 
-const meterMs = 60;
-
 export class PhoneView {
-  #stage = new Stage();
-  #scroller = new Scroller();
-  #problem = new Problem();
-  #composer = new Composer((text) => this.#say(text));
-  #keypad = new Keypad((key) => this.#press(key));
+  #graph = new Graph();
   #speaker = html("audio");
-  #notice = html("p", { class: "caution", role: "status" });
+  #stage = html("div", { class: "slot" });
+  #controls = html("div", { class: "slot" });
+  #scripted = html("div", { class: "slot" });
+  #body = html("div", { class: "slot" });
   #details = html("div");
-  #callButton = button({ id: "call" }, () => (this.#line ? this.#line.hangUp() : this.#call(true)));
-  #typeButton = button({ id: "call-typing", class: "quiet" }, () => this.#call(false), "Call without a microphone");
-  #muteButton = button({ id: "mute", class: "round", "aria-label": "Mute", title: "Mute" }, () => this.#toggleMute());
+  #callButton = button({ id: "call" }, singleClick(() => (this.#busy ? this.hangUp() : this.#dial(true))));
+  #typeButton = button({ id: "call-typing", class: "quiet" }, singleClick(() => this.#dial(false)), "Call without a microphone");
 
-  /** @type {Line | null} */
-  #line = null;
-  /** @type {MediaStreamTrack | null} */
-  #microphone = null;
-  #watching = new AbortController();
+  /** @type {PhoneCall | null} */
+  #call = null;
   #team;
-  #graph;
+
+  element = html("div", { class: "call-layout" },
+    html("section", { class: "panel conversation", "aria-label": "Phone" },
+      html("header", {}, this.#stage, html("div", { class: "controls" }, this.#typeButton, this.#controls, this.#callButton)),
+      this.#scripted, this.#body, this.#speaker),
+    html("aside", { class: "panel" }, html("section", {}, html("h2", {}, "Team"), this.#graph.element), this.#details));
 
   /** @param {Team} team */
   constructor(team) {
     this.#team = team;
-    this.#graph = new Graph(team);
-    this.element = html("div", { class: "call-layout" },
-      html("section", { class: "panel conversation", "aria-label": "Phone" },
-        html("header", {}, this.#stage.element, html("div", { class: "controls" }, this.#typeButton, this.#keypad.toggle, this.#muteButton, this.#callButton)),
-        team.scripted && scriptedNotice(team),
-        this.#notice, this.#problem.element, this.#scroller.element, this.#keypad.element, this.#composer.element, this.#speaker),
-      html("aside", { class: "panel" }, html("section", {}, html("h2", {}, "Team"), this.#graph.element), this.#details));
-    fill(this.#scroller.content, welcome(team));
-    this.#showAgent(team.entry);
-    this.#show("idle", "Ready to take your call");
+    this.setTeam(team);
   }
 
-  /**
-   * @param {"idle" | "connecting" | "live"} state
-   * @param {string} status
-   */
-  #show(state, status) {
-    const idle = state === "idle";
-    this.element.dataset.state = document.body.dataset.call = state;
-    this.#stage.setStatus(status);
-    this.#callButton.className = idle ? "go" : "stop";
-    fill(this.#callButton, icon("phone"), idle ? "Call" : "Hang up");
-    this.#typeButton.hidden = !idle;
-    this.#muteButton.hidden = state !== "live" || !this.#microphone;
-    this.#keypad.enable(state === "live");
-    this.#composer.enable(state === "live");
-    if (idle) this.#composer.suggest("");
+  /** @param {Team} team The one that the next call gets. A call on the page keeps its own. */
+  setTeam(team) {
+    this.#team = team;
+    if (this.#call) return;
+    const stage = new Stage();
+    stage.setAgent(team.entry);
+    stage.setStatus("Ready to take your call");
+    fill(this.#stage, stage.element);
+    fill(this.#body, welcome(team));
+    this.#showTeam();
+    this.#showState();
   }
 
-  /** @param {string} agent */
-  #showAgent(agent) {
-    this.#stage.setAgent(agent);
-    this.#graph.highlight(agent);
+  hangUp() {
+    this.#call?.hangUp();
+  }
+
+  get #busy() {
+    return Boolean(this.#call && this.#call.state !== "idle");
   }
 
   /** @param {boolean} withMicrophone */
-  async #call(withMicrophone) {
-    this.#clear();
-    const sound = new Sound();
-    let meters = 0;
-    const line = new Line(this.#speaker, send, (error) => {
-      clearInterval(meters);
-      sound.close();
-      this.#line = null;
-      this.#stage.rest();
-      this.#notice.textContent = "";
-      this.#show("idle", error ? "The call failed" : "Call ended");
-      if (error) this.#problem.show(error);
-    });
-    this.#line = line;
-
-    this.#show("connecting", "Waiting for the microphone…");
-    const microphone = withMicrophone ? await this.#askForMicrophone(line) : null;
-    if (line.closed) return microphone?.getTracks().forEach((track) => track.stop());
-    this.#microphone = microphone?.getAudioTracks()[0] ?? null;
-    this.#showMute();
-
-    this.#show("connecting", "Connecting…");
-    const outgoing = microphone ?? sound.silence();
-    await line.dial(outgoing);
-    if (line.closed) return;
-
-    this.#show("live", "Live");
-    if (!microphone) this.#composer.focus();
-    const callerLevel = sound.meter(outgoing);
-    let agentLevel = sound.meter(line.incoming);
-    const start = performance.now();
-    meters = setInterval(() => this.#stage.hear(callerLevel(), agentLevel(), clock(performance.now() - start)), meterMs);
-    const watch = this.#watch(line);
-    line.onRejoin = (rejoining) => {
-      if (rejoining) return this.#show("connecting", "Reconnecting…");
-      this.#show("live", "Live");
-      agentLevel = sound.meter(line.incoming);
-      watch.follow(); // its stream may hang on the node that was lost
-    };
+  #dial(withMicrophone) {
+    this.#call?.remove();
+    const call = new PhoneCall(this.#team, this.#speaker, () => this.#showState());
+    this.#call = call;
+    fill(this.#stage, call.stage.element);
+    fill(this.#controls, ...call.controls);
+    fill(this.#body, ...call.body);
+    fill(this.#details, call.details);
+    this.#showTeam();
+    call.dial(withMicrophone);
   }
 
-  /** Takes the last call off the page. */
-  #clear() {
-    this.#watching.abort();
-    this.#watching = new AbortController();
-    this.#problem.clear();
-    fill(this.#scroller.content);
-    fill(this.#details);
-    this.#showAgent(this.#team.entry);
+  #showTeam() {
+    fill(this.#scripted, this.#team.scripted && scriptedNotice(this.#team));
+    this.#graph.show(teamDrawing(this.#team));
   }
 
-  /** @param {Line} line */
-  async #askForMicrophone(line) {
-    try {
-      return await openMicrophone();
-    } catch (error) {
-      if (!line.closed) this.#notice.textContent = `${errorText(error)} You can still listen, and type your turns.`;
-      return null;
-    }
+  #showState() {
+    this.element.dataset.state = document.body.dataset.call = this.#call?.state ?? "idle";
+    this.#callButton.className = this.#busy ? "stop" : "go";
+    fill(this.#callButton, icon("phone"), this.#busy ? "Hang up" : "Call");
+    this.#typeButton.hidden = this.#busy;
+    this.#graph.highlight(this.#call?.agent ?? this.#team.entry);
   }
-
-  /** @param {Line} line */
-  #watch(line) {
-    const watch = new Watch(line.sessionId, this.#watching.signal, () => {
-      const { agent, ended } = watch.record;
-      if (agent) this.#showAgent(agent);
-      if (ended) {
-        line.hangUp();
-        this.#stage.setStatus(ending(ended.payload.reason));
-      } else if (this.#team.script && !line.closed) {
-        this.#composer.suggest(dueLine(this.#team.script, watch.record));
-      }
-    });
-    fill(this.#scroller.content, watch.timeline.element, watch.problem.element);
-    fill(this.#details, watch.details);
-    this.#scroller.following = true;
-    watch.follow();
-    return watch;
-  }
-
-  /** @param {string} text */
-  async #say(text) {
-    if (!this.#line) return false;
-    this.#problem.clear();
-    this.#scroller.following = true;
-    try {
-      await send(`${callPath(this.#line.sessionId)}/messages`, { method: "POST", json: { text } });
-      return true;
-    } catch (error) {
-      this.#problem.show(`That was not sent. ${errorText(error)}`);
-      return false;
-    }
-  }
-
-  /** @param {string} key */
-  #press(key) {
-    try {
-      this.#line?.press(key);
-    } catch (error) {
-      this.#problem.show(errorText(error));
-    }
-  }
-
-  #toggleMute() {
-    if (this.#microphone) this.#microphone.enabled = !this.#microphone.enabled;
-    this.#showMute();
-  }
-
-  #showMute() {
-    const muted = this.#microphone?.enabled === false;
-    this.#muteButton.setAttribute("aria-pressed", String(muted));
-    fill(this.#muteButton, icon(muted ? "muted" : "mic"));
-  }
-}
-
-/**
- * What the example's caller should say now, or nothing while the agent has the word.
- * @param {import("./types.js").ScriptLine[]} script
- * @param {import("./record.js").CallRecord} record
- */
-function dueLine(script, record) {
-  const visit = record.visit();
-  if (visit.at(-1)?.role !== "assistant") return "";
-  const lines = script.filter((line) => line.handoffs === record.handoffs);
-  const turns = visit.filter((message) => message.role === "user").length;
-  return (record.stuck ? lines.at(-1) : lines.find((line) => line.turns === turns))?.text ?? "";
 }
 
 /** @param {Team} team */

@@ -6,40 +6,67 @@ import { button, fill, html } from "./dom.js";
 import { Problem } from "./parts.js";
 import { callPath } from "./request.js";
 
-/**
- * @param {string} sessionId
- * @param {AbortSignal} signal Aborts when the view is left.
- */
-export function player(sessionId, signal) {
-  const problem = new Problem();
-  const audio = html("audio", { controls: true, "aria-label": "Recording" });
-  const save = html("a", { download: `${sessionId}.wav` }, "Save");
-  const loaded = html("div");
-  const loadButton = button({}, load, "Play recording");
-  signal.addEventListener("abort", release);
+/** A live call's recording is fetched again for a moment that is nearer than this to the end of what is here. */
+const leastLeftSeconds = 5;
 
-  function release() {
-    audio.pause();
-    URL.revokeObjectURL(audio.src);
+export class Player {
+  #problem = new Problem();
+  #audio = html("audio", { controls: true, "aria-label": "Recording" });
+  #loaded = html("div");
+  #loadButton = button({}, () => this.#start(0, true), "Play recording");
+  #sessionId;
+  #signal;
+
+  element = html("section", { class: "player", "aria-label": "Recording" },
+    html("h2", {}, "Recording"), this.#loaded, this.#loadButton, this.#problem.element);
+
+  /**
+   * @param {string} sessionId
+   * @param {AbortSignal} signal Aborts when the view is left.
+   */
+  constructor(sessionId, signal) {
+    this.#sessionId = sessionId;
+    this.#signal = signal;
+    signal.addEventListener("abort", () => this.#release());
   }
 
-  async function load() {
-    loadButton.disabled = true;
-    problem.clear();
+  /** @param {number} seconds From the start. */
+  play(seconds) {
+    this.#start(seconds, !(seconds + leastLeftSeconds < this.#audio.duration));
+  }
+
+  /**
+   * @param {number} seconds
+   * @param {boolean} load
+   */
+  async #start(seconds, load) {
+    if (this.#loadButton.disabled) return;
+    this.#loadButton.disabled = true;
+    this.#problem.clear();
     try {
-      const sound = await (await send(`${callPath(sessionId)}/recording`, { signal })).blob();
-      release();
-      audio.src = save.href = URL.createObjectURL(sound);
-      fill(loaded, audio, html("p", { class: "muted" }, "The caller is on the left. ", save));
-      loadButton.textContent = "Load again";
-      audio.focus();
+      if (load) await this.#load();
+      this.#audio.currentTime = seconds;
+      this.#audio.focus();
       // A browser that will not start by itself still shows its controls.
-      audio.play().catch(() => undefined);
+      this.#audio.play().catch(() => undefined);
     } catch (error) {
-      problem.show(error);
+      this.#problem.show(error);
+      this.element.scrollIntoView({ block: "nearest" });
     }
-    loadButton.disabled = false;
+    this.#loadButton.disabled = false;
   }
 
-  return html("section", { class: "player", "aria-label": "Recording" }, html("h2", {}, "Recording"), loaded, loadButton, problem.element);
+  async #load() {
+    const sound = await (await send(`${callPath(this.#sessionId)}/recording`, { signal: this.#signal })).blob();
+    this.#release();
+    this.#audio.src = URL.createObjectURL(sound);
+    const save = html("a", { href: this.#audio.src, download: `${this.#sessionId}.wav` }, "Save");
+    fill(this.#loaded, this.#audio, html("p", { class: "muted" }, "The caller is on the left. ", save));
+    this.#loadButton.textContent = "Load again";
+  }
+
+  #release() {
+    this.#audio.pause();
+    URL.revokeObjectURL(this.#audio.src);
+  }
 }

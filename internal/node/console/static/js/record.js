@@ -52,6 +52,11 @@ export class CallRecord {
     return true;
   }
 
+  /** @param {CallEvent} event */
+  elapsedMs(event) {
+    return Date.parse(event.time) - Date.parse((this.started ?? event).time);
+  }
+
   /** The messages since the agent took the line, in order. */
   visit() {
     return [...this.#messages.values()].filter(({ position }) => position >= this.#visitStart)

@@ -37,6 +37,7 @@ export function messageRow(message) {
   const side = message.role === "user" ? "from-caller" : "from-agent";
   return html("li", { class: `message tinted ${side}${message.backchannel ? " aside" : ""}`, "--hue": hueOf(message.agent) },
     html("div", { class: "byline" }, speaker(message), wait(message),
+      message.by && tag(`typed by ${message.by}`),
       message.interrupted && tag("interrupted"),
       message.backchannel && tag("aside", "The agent went on, and no reply was asked for"),
       message.talked_over && tag("talked over", "The agent answered before the caller had finished")),
@@ -91,5 +92,5 @@ const troubles = new Set(["agent.handoff_failed", "model.error", "memory_error"]
 export function noteRow({ type, payload }) {
   if (!Object.hasOwn(notes, type)) return null;
   const trouble = troubles.has(type) || payload.status === "error";
-  return html("li", { class: trouble ? "note trouble" : "note", title: payload.detail }, ...notes[type](payload));
+  return html("li", { class: trouble ? "note trouble" : "note", title: payload.detail }, ...notes[type](payload), payload.by && ` · by ${payload.by}`);
 }

@@ -15,7 +15,7 @@ const stages = [
     handoff: ["from", "to", "returnExpected", "reasonCode"],
   } },
   { name: "Context sent", otherwise: "No values were passed", events: {
-    handoff: ["context", "contextSources", "skipped"],
+    handoff: ["context", "contextSources", "skipped", "grants"],
     a2a_invocation_envelope: ["contextKeys"],
   } },
   { name: "Context accepted", otherwise: "Not traced", events: {

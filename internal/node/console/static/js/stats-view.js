@@ -4,9 +4,11 @@ import { get } from "./api.js";
 import { fill, html } from "./dom.js";
 import { count, milliseconds } from "./format.js";
 import { Graph } from "./graph.js";
-import { Problem } from "./parts.js";
+import { choice, Problem } from "./parts.js";
+import { keepReading } from "./presence.js";
+import { teamDrawing } from "./team-drawing.js";
 
-/** @import { Agent, CostRow, Edge, Stats, StatsRow, Team } from "./types.js" */
+/** @import { CostRow, Stats, StatsRow, Team } from "./types.js" */
 
 const periods = [["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
 /** Outlives the view. An empty version is all of them together. */
@@ -17,20 +19,15 @@ export function statsView(signal) {
   const problem = new Problem();
   const header = html("header", {}, html("h1", {}, "Stats"));
   const body = html("div", { class: "stats" }, html("p", { class: "muted", role: "status" }, "Counting…"));
+  const graph = new Graph();
   let loading = new AbortController();
 
   /** @param {Partial<typeof query>} changes */
-  async function change(changes) {
+  function change(changes) {
     Object.assign(query, changes);
     loading.abort();
     loading = new AbortController();
-    const current = AbortSignal.any([signal, loading.signal]);
-    try {
-      show(await read(current));
-      problem.clear();
-    } catch (error) {
-      if (!current.aborted) problem.show(error);
-    }
+    keepReading(async (current) => show(await read(current)), { problem, signal: AbortSignal.any([signal, loading.signal]) });
   }
 
   /** @param {Awaited<ReturnType<typeof read>>} figures */
@@ -42,8 +39,9 @@ export function statsView(signal) {
       stored.length > 1 && choice("Version", [["", "All versions"], ...stored], query.version, (version) => change({ version })),
       choice("Period", periods, query.since, (since) => change({ since })));
     [...header.querySelectorAll("select")].find((select) => select.ariaLabel === focused)?.focus();
+    graph.show(traffic(team, edges));
     fill(body,
-      html("div", { class: "panel" }, trafficGraph(team, edges)),
+      html("div", { class: "panel drawing" }, graph.element),
       edges.length ? table("Edge", edges, (row) => `${row.from} → ${row.to}`) : html("p", { class: "muted" }, "No handoffs in this period."),
       versions.length > 0 && table("Version", versions, (row) => `${row.team_version ?? "unknown"} · ${count(row.calls ?? 0, "call")}`),
       costs.length > 0 && costTable(costs));
@@ -69,44 +67,35 @@ async function read(signal) {
   const chosen = (/** @type {StatsRow | CostRow} */ row) => ofTeam(row) && (!query.version || row.team_version === query.version);
   const edges = stats.edges.filter(chosen);
   const served = first.teams.find(({ team_version: version }) => version === query.version) ?? first.teams.find(({ name }) => name === query.team);
-  /** @type {Team} */
-  const team = served ? await get(`v1/team?team_version=${served.team_version}`, signal) : { ...first, agents: [] };
+  /** @type {Team | undefined} */
+  const team = served && await get(`v1/team?team_version=${served.team_version}`, signal);
   return { team, names, versions, edges, costs: (stats.agents ?? []).filter(chosen) };
 }
 
 /**
- * @param {string} label
- * @param {string[][]} options Each is a value and its text.
- * @param {string} chosen
- * @param {(value: string) => void} onChange
- */
-function choice(label, options, chosen, onChange) {
-  const select = html("select", { "aria-label": label }, ...options.map(([value, text]) => html("option", { value, selected: value === chosen }, text)));
-  select.addEventListener("change", () => onChange(select.value));
-  return select;
-}
-
-/**
- * Draws one arrow for each pair of agents, whether the file joins them or only returns and operators have.
- * @param {Team} team
+ * One arrow for each pair of agents, whether the file joins them or only returns and operators have.
+ * @param {Team | undefined} team The engine may no longer have it.
  * @param {StatsRow[]} rows
+ * @returns {import("./graph.js").Drawing}
  */
-function trafficGraph(team, rows) {
-  const names = new Set([...team.agents.map(({ name }) => name), ...rows.flatMap(({ from = "", to = "" }) => [from, to])]);
-  if (!names.size) return undefined;
-  const agents = [...names].map((name) => {
-    const agent = team.agents.find((other) => other.name === name);
-    const targets = new Set([...(agent?.handoffs ?? []).map(({ to }) => to), ...rows.filter(({ from }) => from === name).map(({ to }) => to)]);
-    return /** @type {Agent} */ ({ ...agent, name, handoffs: [...targets].map((to) => /** @type {Edge} */ ({ to })) });
-  });
+function traffic(team, rows) {
+  const { agents, arrows } = team ? teamDrawing(team) : { agents: [], arrows: [] };
+  const pairs = new Map([...arrows, ...rows].map(({ from = "", to = "" }) => [JSON.stringify([from, to]), { from, to }]));
   const most = Math.max(1, ...rows.map((row) => row.handoffs));
-  return new Graph({ ...team, agents }, matchMedia("(max-width: 700px)").matches ? "compact" : "labelled", (source, edge) => {
-    const row = rows.find(({ from, to }) => from === source.name && to === edge.to);
-    if (!row) return { lines: ["unused"] };
-    const failed = Object.values(row.failures).reduce((sum, n) => sum + n, 0);
-    const silence = row.silence_median_ms === null ? [] : [`${milliseconds(row.silence_median_ms)} silence`];
-    return { lines: [count(row.handoffs, "handoff"), ...silence], warning: failed ? `${failed.toLocaleString()} failed` : "", weight: row.handoffs / most };
-  }).element;
+  return {
+    agents: [...new Set([...agents, ...[...pairs.values()].flatMap(({ from, to }) => [from, to])])],
+    arrows: [...pairs.values()].map((pair) => {
+      const row = rows.find(({ from, to }) => from === pair.from && to === pair.to);
+      if (!row) return { ...pair, label: [{ text: "unused" }] };
+      const failed = Object.values(row.failures).reduce((sum, n) => sum + n, 0);
+      const label = [
+        { text: count(row.handoffs, "handoff") },
+        ...(row.silence_median_ms === null ? [] : [{ text: `${milliseconds(row.silence_median_ms)} silence` }]),
+        ...(failed ? [{ text: `${failed.toLocaleString()} failed`, kind: "failing" }] : []),
+      ];
+      return { ...pair, label, brief: row.handoffs.toLocaleString(), weight: row.handoffs / most };
+    }),
+  };
 }
 
 /**
@@ -123,14 +112,16 @@ function table(heading, rows, nameOf) {
       const failures = Object.entries(row.failures).map(([reason, n]) => `${n.toLocaleString()} ${reason}`).join(", ");
       const cells = [nameOf(row), row.handoffs.toLocaleString(), ...[row.silence_median_ms, row.silence_p95_ms].map((ms) => (ms === null ? "–" : milliseconds(ms))),
         ...[row.blank_summaries, row.hangups_within_10s, row.returns_within_2_turns].map(share)];
-      return html("tr", {}, ...cells.map((text) => html("td", {}, text)), html("td", { class: failures ? "failing" : "muted" }, failures || "none"));
+      return html("tr", {}, ...cells.map((text, i) => html("td", { "data-label": i > 0 && headings[i] }, text)),
+        html("td", { "class": failures ? "failing" : "muted", "data-label": headings.at(-1) }, failures || "none"));
     }))));
 }
 
 /** @param {CostRow[]} rows */
 function costTable(rows) {
+  const headings = ["Agent", "Calls", "Cost", "For each call"];
   return html("div", { class: "panel figures", tabindex: 0, role: "region", "aria-label": "Cost by agent" }, html("table", {},
-    html("thead", {}, html("tr", {}, ...["Agent", "Calls", "Cost", "For each call"].map((text) => html("th", { scope: "col" }, text)))),
+    html("thead", {}, html("tr", {}, ...headings.map((text) => html("th", { scope: "col" }, text)))),
     html("tbody", {}, ...rows.map(({ agent, calls, cost }) =>
-      html("tr", {}, ...[agent, calls.toLocaleString(), cost.toFixed(4), (cost / calls).toFixed(4)].map((text) => html("td", {}, text)))))));
+      html("tr", {}, ...[agent, calls.toLocaleString(), cost.toFixed(4), (cost / calls).toFixed(4)].map((text, i) => html("td", { "data-label": i > 0 && headings[i] }, text)))))));
 }

@@ -1,21 +1,41 @@
 // Shows the team as a graph, and the same in words.
 
-import { html, icon } from "./dom.js";
+import { get } from "./api.js";
+import { fill, html, icon } from "./dom.js";
 import { policy } from "./format.js";
 import { Graph } from "./graph.js";
-import { agentName, hueOf, initial, valueList } from "./parts.js";
+import { agentName, choice, hueOf, initial, Problem, valueList } from "./parts.js";
+import { keepReading, refreshMs } from "./presence.js";
+import { legend, teamDrawing, traits } from "./team-drawing.js";
 
 /** @import { Agent, Edge, Team } from "./types.js" */
 
-/** @param {Team} team */
-export function teamView(team) {
-  // On a phone there is no room for labels, and the cards below say the same.
-  const graph = new Graph(team, matchMedia("(max-width: 700px)").matches ? "compact" : "labelled");
-  graph.highlight(team.entry);
-  return html("div", { class: "page" },
-    html("header", {}, html("h1", {}, "Team")),
-    html("div", { class: "panel" }, graph.element),
-    html("ul", { class: "agents" }, ...team.agents.map((agent) => agentCard(agent, agent.name === team.entry))));
+/**
+ * @param {URLSearchParams} query Its `file` is a place among the engine's team files, which outlasts a reload of them.
+ * @param {AbortSignal} signal Aborts when the view is left.
+ */
+export async function teamView(query, signal) {
+  const problem = new Problem();
+  const graph = new Graph();
+  const header = html("header", {}, html("h1", {}, "Team"));
+  const cards = html("ul", { class: "agents" });
+  const file = query.get("file") ?? "0";
+  let shown = "";
+
+  await keepReading(async (current) => {
+    /** @type {Team} */
+    let team = await get("v1/team", current);
+    const version = team.teams[Number(file)]?.team_version ?? team.team_version;
+    if (version !== team.team_version) team = await get(`v1/team?team_version=${version}`, current);
+    if (JSON.stringify(team) === shown) return;
+    shown = JSON.stringify(team);
+    const files = team.teams.map((other, i) => [String(i), `${other.name} · ${other.team_version}`]);
+    fill(header, html("h1", {}, "Team"), files.length > 1 && choice("Team", files, file, (chosen) => location.assign(`#/team?file=${chosen}`)));
+    graph.show(teamDrawing(team));
+    graph.highlight(team.entry);
+    fill(cards, ...team.agents.map((agent) => agentCard(agent, agent.name === team.entry)));
+  }, { problem, signal, everyMs: refreshMs });
+  return html("div", { class: "page" }, header, problem.element, html("div", { class: "panel drawing" }, graph.element, legend()), cards);
 }
 
 /**
@@ -36,8 +56,8 @@ function agentCard(agent, isEntry) {
 
 /** @param {Edge} edge */
 function edgeRow(edge) {
-  const tags = [edge.via === "operation" && "by an operation", edge.via === "transfer" && "after a person", edge.auto && "auto", edge.return && "returns"];
   return html("li", {}, icon("arrow"), agentName(edge.to),
-    ...tags.map((tag) => tag && html("span", { class: "tag" }, tag)),
-    html("span", { class: "tag policy" }, policy(edge)));
+    ...traits(edge).map((trait) => html("span", { class: "tag" }, trait)),
+    html("span", { class: "tag policy" }, policy(edge)),
+    edge.when && html("code", {}, `if ${edge.when}`));
 }

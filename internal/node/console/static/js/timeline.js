@@ -2,7 +2,7 @@ import { html } from "./dom.js";
 import { HandoffCard } from "./handoff-card.js";
 import { messageRow, noteRow } from "./rows.js";
 
-/** @import { CallEvent, Handoff, Message } from "./types.js" */
+/** @import { CallEvent, Message } from "./types.js" */
 
 /** A call's transcript, with its handoffs and notes in their places. */
 export class Timeline {
@@ -13,10 +13,15 @@ export class Timeline {
   /** @type {HandoffCard[]} */
   #cards = [];
   #record;
+  #jump;
 
-  /** @param {import("./record.js").CallRecord} record */
-  constructor(record) {
+  /**
+   * @param {import("./record.js").CallRecord} record
+   * @param {import("./handoff-card.js").Jump} [jump]
+   */
+  constructor(record, jump) {
     this.#record = record;
+    this.#jump = jump;
   }
 
   /** @param {CallEvent} event One that the record has already. */
@@ -26,10 +31,9 @@ export class Timeline {
       const message = /** @type {Message} */ (event.payload);
       this.#insert(messageRow(message), message.position);
     } else if (event.type === "agent.handoff") {
-      const handoff = /** @type {Handoff} */ (event.payload);
-      const card = new HandoffCard(handoff, this.#record);
+      const card = new HandoffCard(event, this.#record, this.#jump);
       this.#cards.push(card);
-      this.#insert(card.element, handoff.position - 0.5);
+      this.#insert(card.element, event.payload.position - 0.5);
     } else {
       // A note with no position of its own follows all that is known so far.
       const { position } = event.payload;

@@ -21,6 +21,8 @@
  * @property {string} [via]
  * @property {boolean} [return]
  * @property {boolean} [auto]
+ * @property {string} [digit]
+ * @property {string} [when]
  */
 
 /**
@@ -63,6 +65,7 @@
 /**
  * @typedef {object} Team
  * @property {string} name
+ * @property {string} team_version
  * @property {{name: string, team_version: string, weight: number}[]} teams
  * @property {string} entry
  * @property {boolean} scripted
@@ -87,6 +90,7 @@
  * @property {string} agent
  * @property {string} text
  * @property {number} position
+ * @property {string} [by] The name of the API key that typed it.
  * @property {boolean} [interrupted]
  * @property {boolean} [untranscribed]
  * @property {boolean} [private]
@@ -103,6 +107,7 @@
  * @property {string} to_name
  * @property {string} context
  * @property {string} via
+ * @property {string} [by] The name of the API key that asked for it.
  * @property {number | null} recent_turns
  * @property {string | null} summary
  * @property {"agent" | "team" | "operator" | null} summary_author

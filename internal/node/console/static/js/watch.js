@@ -1,43 +1,62 @@
 import { get } from "./api.js";
+import { callDetails } from "./call-details.js";
 import { fill, html } from "./dom.js";
-import { follow } from "./follow.js";
-import { clock, dateTime, errorText } from "./format.js";
-import { agentName, Problem, valueList } from "./parts.js";
+import { EventStream } from "./event-stream.js";
+import { ending } from "./format.js";
+import { Problem } from "./parts.js";
+import { keepReading, presence } from "./presence.js";
 import { CallRecord } from "./record.js";
-import { callPath } from "./request.js";
+import { callPath, Refusal } from "./request.js";
 import { Timeline } from "./timeline.js";
 
 /** @import { CallEvent, StoredCall } from "./types.js" */
 
 /** Events do not carry userdata or fields, so those are read again after these. */
 const changesValues = new Set(["userdata.updated", "tool.called", "agent.handoff", "call.ended"]);
+const reopenMs = 500;
 
-/** Keeps one call's transcript and details up to date, live or ended. */
+/** Keeps one call's transcript and details up to date, and knows whether the call is live. */
 export class Watch {
   record = new CallRecord();
-  timeline = new Timeline(this.record);
   details = html("div", { class: "details" });
   problem = new Problem();
+  /** The engine has no such call, though it may have had. */
+  gone = false;
 
   /** @type {StoredCall | null} */
   #stored = null;
   #reading = false;
   #stale = false;
-  #finished = new AbortController();
   #following = new AbortController();
   #sessionId;
+  #stream;
   #signal;
   #onChange;
 
   /**
    * @param {string} sessionId
    * @param {AbortSignal} signal Stops the watch.
-   * @param {() => void} onChange Called after the record has changed.
+   * @param {() => void} onChange Called after the record or the status has changed.
+   * @param {import("./handoff-card.js").Jump} [jump]
    */
-  constructor(sessionId, signal, onChange) {
+  constructor(sessionId, signal, onChange, jump) {
+    this.timeline = new Timeline(this.record, jump);
     this.#sessionId = sessionId;
+    this.#stream = new EventStream(sessionId);
     this.#signal = signal;
     this.#onChange = onChange;
+    presence.addEventListener("change", onChange, { signal });
+  }
+
+  /** Whether the call is known to be going on. */
+  get live() {
+    return !this.record.ended && !this.gone && !presence.away;
+  }
+
+  get status() {
+    if (this.record.ended) return ending(this.record.ended.payload.reason);
+    if (this.gone) return "No longer stored";
+    return this.live ? "Live" : "Was live";
   }
 
   /** Reads what is stored of the call. */
@@ -53,82 +72,53 @@ export class Watch {
   /** Follows the call to its end, on a new stream each time that it is called. */
   follow() {
     this.#following.abort();
+    if (this.record.ended) return;
     this.#following = new AbortController();
-    follow(this.#sessionId, {
-      onEvent: (event) => {
-        if (!this.#add(event)) return;
+    const signal = AbortSignal.any([this.#signal, this.#following.signal]);
+    keepReading(async (current) => {
+      const events = await this.#stream.open(current);
+      this.problem.clear();
+      for await (const event of events) {
+        if (!this.#add(event)) continue;
         this.#changed();
         if (changesValues.has(event.type) || !this.#stored) this.#readAgain();
-      },
-      onOpen: () => this.problem.clear(),
-      onBreak: (error) => this.problem.show(`The transcript has stopped; trying again. ${errorText(error)}`),
-    }, AbortSignal.any([this.#signal, this.#finished.signal, this.#following.signal]));
+      }
+    }, { problem: this.#failures, signal, everyMs: reopenMs });
   }
+
+  #failures = {
+    clear: () => this.problem.clear(),
+    show: (/** @type {unknown} */ error) => {
+      this.gone = error instanceof Refusal && error.status === 404;
+      this.problem.show(this.gone ? "The engine no longer has this call. It was erased, or Redis has lost it." : error);
+      this.#onChange();
+    },
+  };
 
   /** @param {CallEvent} event */
   #add(event) {
     if (!this.record.add(event)) return false;
     this.timeline.add(event);
-    if (this.record.ended) this.#finished.abort();
+    if (this.record.ended) this.#following.abort();
     return true;
   }
 
   /** A burst of events costs two reads at most. */
-  async #readAgain() {
+  #readAgain() {
     this.#stale = true;
     if (this.#reading) return;
     this.#reading = true;
-    while (this.#stale) {
-      this.#stale = false;
-      await this.read().then(() => this.problem.clear(), (error) => this.problem.show(error));
-    }
-    this.#reading = false;
+    keepReading(async () => {
+      do {
+        this.#stale = false;
+        await this.read();
+      } while (this.#stale);
+      this.#reading = false;
+    }, { problem: this.#failures, signal: this.#signal });
   }
 
   #changed() {
-    const { started, ended, handoffs } = this.record;
-    const { channel, from, to } = started?.payload ?? {};
-    const facts = {
-      Started: started && dateTime(started.time),
-      Duration: ended && clock(ended.payload.duration_ms),
-      Channel: channel,
-      From: from,
-      To: to,
-      Handoffs: String(handoffs),
-    };
-    fill(this.details,
-      section("Call",
-        html("a", { class: "session", href: `#/calls/${encodeURIComponent(this.#sessionId)}` }, this.#sessionId),
-        html("div", { class: "facts" }, valueList(Object.fromEntries(Object.entries(facts).filter(([, value]) => value))))),
-      section("Userdata", valuesOrNone(this.#stored?.userdata)),
-      section("Fields", valuesOrNone(this.#stored?.fields)),
-      section("Tokens", ended ? usage(ended.payload.usage ?? {}) : html("p", { class: "muted" }, "Counted when the call ends")));
+    fill(this.details, ...callDetails(this.#sessionId, this.record, this.#stored));
     this.#onChange();
   }
-}
-
-/**
- * @param {string} title
- * @param {...Node} content
- */
-function section(title, ...content) {
-  return html("section", { "aria-label": title }, html("h2", {}, title), ...content);
-}
-
-/** @param {Record<string, unknown> | null | undefined} values */
-function valuesOrNone(values) {
-  return values && Object.keys(values).length ? valueList(values) : html("p", { class: "muted" }, "None");
-}
-
-const tokenColumns = [["input_tokens", "In"], ["cached_tokens", "Cached"], ["output_tokens", "Out"]];
-
-/** @param {Record<string, Record<string, number>>} byAgent */
-function usage(byAgent) {
-  const agents = Object.entries(byAgent);
-  if (!agents.length) return valuesOrNone(null);
-  return html("table", { class: "usage" },
-    html("tr", {}, html("th", { scope: "col" }, "Agent"), ...tokenColumns.map(([, label]) => html("th", { scope: "col" }, label))),
-    ...agents.map(([agent, tokens]) => html("tr", {},
-      html("th", { scope: "row" }, agentName(agent)),
-      ...tokenColumns.map(([key]) => html("td", {}, (tokens[key] ?? 0).toLocaleString())))));
 }
