@@ -74,7 +74,7 @@ type sipNode struct {
 	t *testing.T
 }
 
-func startSIPNode(t *testing.T, config sip.Config, script scripted.Script, teamText string) sipNode {
+func startSIPNode(t *testing.T, config sip.Config, script scripted.Script, teamText string, changes ...func(*server.Config)) sipNode {
 	model := scripted.New(scripted.Options{Script: script})
 	host := httptest.NewServer(model)
 	t.Cleanup(host.Close)
@@ -85,10 +85,14 @@ func startSIPNode(t *testing.T, config sip.Config, script scripted.Script, teamT
 		t.Fatal(err)
 	}
 	config.Listen = "127.0.0.1:0"
-	node, err := server.Start(t.Context(), server.Config{
+	settings := server.Config{
 		Team: team, SIP: config, MaxCalls: 200, AllowDestinations: []string{"+1555"}, Getenv: func(string) string { return "scripted" },
 		Log: zerolog.New(t.Output()).Level(zerolog.WarnLevel),
-	})
+	}
+	for _, change := range changes {
+		change(&settings)
+	}
+	node, err := server.Start(t.Context(), settings)
 	if err != nil {
 		t.Fatal(err)
 	}
