@@ -67,7 +67,7 @@ func (a *Arbiter) choose(requests []*Request) (winner *Request) {
 func (a *Arbiter) admit(r *Request) bool {
 	switch {
 	case r.Transfer != nil && a.Line.TextOnly:
-		transfer.Report(a.Report, r.Transfer, transfer.Failed)
+		transfer.ReportUnbegun(a.Report, r.Transfer, transfer.Failed)
 		a.tell(r, "this is a text chat, and a person can be reached only by phone", true)
 		return false
 	case r.Edge == nil:
@@ -159,7 +159,7 @@ func (a *Arbiter) tell(r *Request, why string, mustSpeak bool) {
 
 func (a *Arbiter) reportFailure(r *Request, reason, phase, why string) {
 	if r.Transfer != nil {
-		transfer.ReportUnbegun(a.Report, r.Transfer)
+		transfer.ReportUnbegun(a.Report, r.Transfer, transfer.Cancelled)
 	}
 	if r.Edge != nil {
 		a.Report.Announce(nil)

@@ -43,8 +43,8 @@ func (p *Parts) targetsOf(wanted *agents.Transfer, scope *template.Scope) (targe
 }
 
 // ReportUnbegun writes call.transfer for one that was asked for, and will not be tried.
-func ReportUnbegun(r *report.Reporter, wanted *agents.Transfer) {
-	reportOutcome(r, wanted, wanted.To, Cancelled)
+func ReportUnbegun(r *report.Reporter, wanted *agents.Transfer, outcome string) {
+	reportOutcome(r, wanted, wanted.To, outcome)
 }
 
 func reportOutcome(r *report.Reporter, wanted *agents.Transfer, to, outcome string) {

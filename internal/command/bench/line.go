@@ -13,7 +13,7 @@ import (
 // errFull is a server's refusal of a call for want of room.
 var errFull = errors.New("the server is full")
 
-const sipBusy = 486
+const sipUnavailable = 503
 
 // line is the caller's end of a call, as [caller.Call] describes it.
 type line interface {
@@ -48,7 +48,7 @@ func (phone) Err() error { return errors.New("the SIP call ended") }
 func overSIP(address string) dialer {
 	return func(ctx context.Context, e *ear) (line, error) {
 		call, err := sip.Call(ctx, sip.CallerConfig{To: "sip:bench@" + address, Codec: e.codec, OnFrame: e.hear})
-		if refusal, ok := errors.AsType[*sip.StatusError](err); ok && refusal.Code == sipBusy {
+		if refusal, ok := errors.AsType[*sip.StatusError](err); ok && refusal.Code == sipUnavailable {
 			return nil, errFull
 		} else if err != nil {
 			return nil, err

@@ -8,7 +8,7 @@ import (
 // Step is what was measured at one load.
 type Step struct {
 	Calls       int            `json:"calls"`   // placed and not refused
-	Refused     int            `json:"refused"` // with 503, or 486 on SIP
+	Refused     int            `json:"refused"` // with 503
 	FailedCalls int            `json:"failed_calls"`
 	Failures    map[string]int `json:"failures"` // calls, by cause
 

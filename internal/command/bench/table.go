@@ -114,10 +114,9 @@ func (r *Result) preamble() []string {
 }
 
 func (r *Result) remarks() (remarks []string) {
-	refusal := map[string]string{"webrtc": "503", "sip": "486"}[r.Settings.Line]
 	for _, s := range r.Steps {
 		if s.Refused > 0 {
-			remarks = append(remarks, fmt.Sprintf("With %s up, the engine refused %d more with %s.", s.label(), s.Refused, refusal))
+			remarks = append(remarks, fmt.Sprintf("With %s up, the engine refused %d more with 503.", s.label(), s.Refused))
 		}
 		if d := s.WorkingSound; len(d.Samples) > 0 {
 			remarks = append(remarks, fmt.Sprintf("With %s up, the working sound played in %d of %d handoffs, from a median %s after the last word.",

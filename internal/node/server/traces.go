@@ -27,5 +27,5 @@ func (s *Server) declaresTool(name string) bool {
 			}
 		}
 	}
-	return name == "on_enter" || name == "on_failure"
+	return name == "on_enter" || name == "on_voicemail" || name == "on_failure"
 }
