@@ -14,6 +14,7 @@ import (
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/saved"
 	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/call/internal/supervisor"
 	"github.com/callengine/callengine/call/internal/switcher"
 	"github.com/callengine/callengine/call/internal/values"
 	"github.com/callengine/callengine/call/internal/visit"
@@ -70,6 +71,8 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	c.runner.Voice, c.runner.Line = parts.Voice, c.line
 	c.switcher = &switcher.Switcher{Parts: parts}
 	c.arbiter = switcher.NewArbiter(c.switcher)
+	c.desk = supervisor.NewDesk(c.arbiter)
+	c.report.Overhear = c.desk.Hear
 	c.keeper = &saved.Keeper{Parts: parts, Write: journal.SetState, Key: saved.Key(options.StateKey)}
 	return c
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/call/internal/saved"
 	"github.com/callengine/callengine/call/internal/session"
+	"github.com/callengine/callengine/call/internal/supervisor"
 	"github.com/callengine/callengine/call/internal/switcher"
 	"github.com/callengine/callengine/call/internal/transfer"
 	"github.com/callengine/callengine/call/internal/values"
@@ -47,6 +48,7 @@ type Call struct {
 	switcher   *switcher.Switcher
 	arbiter    *switcher.Arbiter
 	keeper     *saved.Keeper
+	desk       *supervisor.Desk
 
 	life     lifetime
 	opening  *outgoing.Opening  // nil unless the engine placed the call, and no agent has had it yet
@@ -104,6 +106,9 @@ func (c *Call) tick() {
 	}
 	if due == 0 {
 		c.transfer.ServeLonePerson()
+		if !c.line.Connected {
+			c.desk.KeepAlive()
+		}
 		c.advance()
 	}
 	for range due {
@@ -136,7 +141,9 @@ func (c *Call) play() {
 		}
 	case c.transfer.HasLine():
 		frame, private = c.transfer.Frame(), private && !c.transfer.Bridged()
-		c.line.Play(frame)
+		if c.line.Play(frame); c.transfer.Bridged() {
+			c.watch.WithPerson()
+		}
 	case c.opening != nil: // no working sound for a mailbox, or for one who has yet to say hello
 		c.line.Fill(nil)
 	default:
@@ -166,6 +173,7 @@ func (c *Call) advance() {
 		// A switch that ends leaves a new state, which may call for another.
 		for c.stepAgents() || c.stepTransfer() {
 		}
+		stepSupervisors(c)
 	}
 	if c.life.ended() {
 		c.arbiter.TakeExits()
@@ -236,6 +244,9 @@ func (c *Call) onSignal(signal Signal, clock *time.Timer) {
 }
 
 func (c *Call) onKey(key byte) {
+	if c.desk.HasCall() {
+		c.keypad.Press(key, c.loop.Now) // only to silence its tone: it may be the rest of a collected number
+	}
 	if c.transfer.HasLine() || c.life.leaving != "" {
 		return
 	}

@@ -52,21 +52,20 @@ func (c *Call) stepTransfer() (ended bool) {
 	}
 	c.transfer = nil
 	switch {
-	case c.life.ended() || t.Outcome == transfer.Cancelled:
+	case c.life.ended() || t.Outcome == transfer.Cancelled || t.Joined:
 	case t.Outcome != transfer.Connected:
 		c.arbiter.GiveBack(c.exit, transfer.Failures[t.Outcome])
 	case c.exit.Transfer.Then == nil:
 		c.end(endTransferred)
 	default:
-		c.seats.CallerSpoke()
-		c.seats.Active.Ear.CutAt(c.line.Tape.End())
+		t.ReturnCaller()
 		c.arbiter.SubmitThen(c.exit)
 	}
 	return true
 }
 
 func (c *Call) personsSignals() <-chan Signal {
-	if c.transfer == nil || c.transfer.PersonsLeg == nil {
+	if c.transfer == nil || c.transfer.PersonsLeg == nil || c.transfer.Joined {
 		return nil
 	}
 	return c.transfer.PersonsLeg.(Leg).Signals()

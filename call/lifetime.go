@@ -95,6 +95,7 @@ func (c *Call) end(reason string) {
 	if c.transfer != nil {
 		c.transfer.CallerLeft()
 	}
+	c.desk.Close()
 	c.arbiter.CallerLeft()
 	c.seats.AddKeyed(c.keypad.Take())
 	c.seats.End()
@@ -118,7 +119,7 @@ func (c *Call) survivePanic() {
 // finish is the one teardown. After a panic the call may be in any state, so
 // each step is taken whether or not the one before it worked.
 func (c *Call) finish() {
-	steps := []func(){c.loop.StopWork, c.line.Close, c.transfer.Close}
+	steps := []func(){c.loop.StopWork, c.line.Close, c.transfer.Close, c.desk.Close}
 	for _, s := range c.seats.All() {
 		steps = append(steps, s.Close)
 	}

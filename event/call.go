@@ -66,6 +66,15 @@ type CallTransfer struct {
 	Position int    `json:"position"`
 }
 
+// CallSupervised says what a supervisor has done.
+type CallSupervised struct {
+	Action   string `json:"action" show:"plain"`           // listen, leave, wait, take, hand_back or take_failed
+	Reason   string `json:"reason,omitempty" show:"plain"` // why their line has ended
+	By       string `json:"by,omitempty" show:"plain"`     // their API key
+	Agent    string `json:"agent" show:"plain"`
+	Position int    `json:"position"`
+}
+
 // CallerQuiet says that the agent was asked to check on a caller who says nothing.
 type CallerQuiet struct {
 	Agent    string `json:"agent" show:"plain"`
@@ -169,6 +178,7 @@ func (CallStarted) EventType() string      { return "call.started" }
 func (CallAnswered) EventType() string     { return "call.answered" }
 func (CallEnded) EventType() string        { return "call.ended" }
 func (CallResumed) EventType() string      { return "call.resumed" }
+func (CallSupervised) EventType() string   { return "call.supervised" }
 func (CallTransfer) EventType() string     { return "call.transfer" }
 func (CallerQuiet) EventType() string      { return "caller.quiet" }
 func (DTMF) EventType() string             { return "dtmf" }

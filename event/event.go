@@ -36,7 +36,7 @@ const Masked = "[masked]"
 var payloadTypes = func() map[string]reflect.Type {
 	types := map[string]reflect.Type{}
 	for _, p := range []Payload{
-		CallStarted{}, CallAnswered{}, CallEnded{}, CallResumed{}, CallTransfer{}, CallerQuiet{}, DTMF{}, Message{}, ToolCalled{},
+		CallStarted{}, CallAnswered{}, CallEnded{}, CallResumed{}, CallSupervised{}, CallTransfer{}, CallerQuiet{}, DTMF{}, Message{}, ToolCalled{},
 		UserdataUpdated{}, FieldsUpdated{}, ModelError{}, ModelReconnected{}, AgentHandoff{}, AgentHandoffFailed{},
 		ConditionCheck{}, Handoff{}, RemoteEnvelope{}, ContextSeed{}, SetApplied{}, PassResolved{},
 		Decision{}, ValidationRejected{}, ThreadResume{}, ReturnHandler{}, MemoryError{},

@@ -178,7 +178,7 @@ func (c *conversation) show(e call.Event) {
 	case *event.AgentHandoffFailed:
 		c.switching = false
 		c.print("", "» "+describe(e))
-	case *event.ToolCalled, *event.ModelError, *event.ModelReconnected, *event.CallAnswered, *event.CallTransfer, *event.CallResumed, *event.CallerQuiet:
+	case *event.ToolCalled, *event.ModelError, *event.ModelReconnected, *event.CallAnswered, *event.CallTransfer, *event.CallSupervised, *event.CallResumed, *event.CallerQuiet:
 		c.print("", "» "+e.Type+" "+describe(e))
 	case *event.CallEnded:
 		c.endReason = p.Reason

@@ -21,6 +21,8 @@ func (r *Reporter) logEvent(shown any) {
 		r.log.Info().Str("reason", p.Reason).Int64("duration_ms", p.DurationMS).Msg("call ended")
 	case event.CallTransfer:
 		r.log.Info().Str("mode", p.Mode).Str("outcome", p.Outcome).Msg("transfer")
+	case event.CallSupervised:
+		r.log.Info().Str("action", p.Action).Any("reason", OrNull(p.Reason)).Any("by", OrNull(p.By)).Msg("supervisor")
 	case event.AgentHandoff:
 		r.log.Info().Str("from", p.FromAgentName).Str("to", p.ToName).Str("context", p.Context).Any("silence_ms", p.SilenceMS).Msg("handoff")
 	case event.AgentHandoffFailed:

@@ -1,6 +1,6 @@
-// Package report is the only way out of a call to its events, its log and its
-// recording. It knows the sensitive values and the private stretches, so the
-// rest of the call reports things as they are.
+// Package report is the only way out of a call to its events, its log, its
+// recording and its listeners. It knows the sensitive values and the private
+// stretches, so the rest of the call reports things as they are.
 package report
 
 import (
@@ -58,6 +58,8 @@ type Reporter struct {
 	Sensitive Sensitive
 	// Agent has the call.
 	Agent *agents.Agent
+	// Overhear is given each frame that a recording would be.
+	Overhear func(fromCaller, toCaller []byte)
 
 	loop       *loop.Loop
 	transcript *record.Transcript
@@ -171,15 +173,15 @@ func (r *Reporter) Announce(silence *time.Duration) {
 	}
 }
 
-// Sound records one frame each way, or silence in a private stretch.
+// Sound gives the recording and the listeners one frame each way, or silence in a private stretch.
 func (r *Reporter) Sound(fromCaller, toCaller []byte, private bool) {
-	switch {
-	case r.recording == nil:
-	case private:
-		r.recording.Write(nil, nil)
-	default:
+	if private {
+		fromCaller, toCaller = nil, nil
+	}
+	if r.recording != nil {
 		r.recording.Write(fromCaller, toCaller)
 	}
+	r.Overhear(fromCaller, toCaller)
 }
 
 // CloseRecording comes once, at the end.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/callengine/callengine/call/internal/floor"
@@ -36,6 +37,19 @@ func (ss *Seats) File() {
 // far, though it is muted. Nobody will answer it.
 func (ss *Seats) FileAll() {
 	ss.fileTurns()
+	ss.fileTyped()
+}
+
+// fileLastWords is FileAll, with the turn that the caller is in the middle of.
+func (ss *Seats) fileLastWords() {
+	s := ss.Active
+	ss.fileTurns()
+	if turn := s.Ear.turn; turn != nil {
+		ss.place(turn)
+		if !s.Follows { // it was never finished, so it will not be transcribed
+			maps.DeleteFunc(s.Ear.awaited, func(_ string, m *handoff.Message) bool { return m == turn })
+		}
+	}
 	ss.fileTyped()
 }
 

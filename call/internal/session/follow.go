@@ -124,7 +124,7 @@ func (s *Seat) commit(f *following) {
 	s.session.(llm.Follower).Commit(f.itemID, continues)
 }
 
-// commitLastWords has what the caller was saying as they hung up transcribed.
+// commitLastWords has what the caller was saying as they left the agent transcribed.
 func (s *Seat) commitLastWords() {
 	if f := s.Ear.following; f != nil && s.Ear.Speaking() && f.take != f.Take {
 		s.commit(f)

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -105,6 +104,14 @@ func (ss *Seats) Give(next *Seat) {
 	ss.Active, ss.Next, ss.report.Agent = next, nil, next.Visit.Agent
 	ss.Notes++
 	ss.recitals.deliver(ss)
+}
+
+// Vacate takes the line from the active session, which has only to give the text of
+// what the caller has said so far. Its agent stays.
+func (ss *Seats) Vacate() {
+	ss.Active.commitLastWords()
+	ss.fileLastWords()
+	ss.Give(Vacant(ss.Active.Visit))
 }
 
 // Mute keeps the active agent from starting a reply. What the caller says from
@@ -249,14 +256,7 @@ func (ss *Seats) End() {
 		next.Close()
 	}
 	ss.Next = nil
-	ss.fileTurns()
-	if turn := s.Ear.turn; turn != nil {
-		ss.place(turn)
-		if !s.Follows { // it was never finished, so it will not be transcribed
-			maps.DeleteFunc(s.Ear.awaited, func(_ string, m *handoff.Message) bool { return m == turn })
-		}
-	}
-	ss.fileTyped()
+	ss.fileLastWords()
 	ss.retire(s, 0)
 	for _, retired := range ss.retired {
 		retired.releaseAt = ss.loop.Now.Add(ss.team.Limits.TranscriptWait)

@@ -140,6 +140,16 @@ func (a *Arbiter) SubmitOrder(edge *agents.Edge, summary, by string) (refusal st
 	return ""
 }
 
+// MakeWay reports whether the agent can be left at once, with no tool or request
+// under way. If so it drops any new session that was being opened for it.
+func (a *Arbiter) MakeWay() bool {
+	if phase := a.switcher.Phase(); phase == Anticipating || phase == HandingOver || a.Pending() || len(a.Runner.Running)+len(a.Seats.Active.Replies.Calls) > 0 {
+		return false
+	}
+	a.switcher.drop()
+	return true
+}
+
 // submit queues a request. From here on the agent starts no new reply.
 func (a *Arbiter) submit(r *Request) {
 	if a.ended {

@@ -83,6 +83,8 @@ type Transfer struct {
 	Outcome string
 	// PersonsLeg is nil unless it rings or has been answered.
 	PersonsLeg line.Leg
+	// Joined says that it began with [Join], so no agent asked for it.
+	Joined bool
 
 	Parts
 	wanted   *agents.Transfer
@@ -98,13 +100,20 @@ type Transfer struct {
 }
 
 // Begin starts a transfer. A warm one tells the person the summary, in the agent's
-// voice if a model answers, and otherwise gives them a stored briefing. For a person
-// who is on a line already, Dial gives that line, and Answered follows as for any other.
+// voice if a model answers, and otherwise gives them a stored briefing.
 func Begin(parts Parts, wanted *agents.Transfer, call *session.ToolCall, scope *template.Scope, modelAnswers bool) *Transfer {
 	t := &Transfer{Parts: parts, wanted: wanted, call: call, hold: line.HoldMusic(wanted.HoldAudio, parts.Line.Format)}
 	if t.targets = t.targetsOf(wanted, scope); wanted.Warm {
 		t.briefing.prepare(&t.Parts, wanted, scope, modelAnswers)
 	}
+	return t
+}
+
+// Join bridges the caller at once to a person whose line has connected. It writes no
+// event, and whoever gave it the line follows that line's signals.
+func Join(parts Parts, leg line.Leg) *Transfer {
+	t := &Transfer{Parts: parts, Outcome: Connected, PersonsLeg: leg, Joined: true, person: newPerson(leg, parts.Line.Format)}
+	t.bridge()
 	return t
 }
 
@@ -251,12 +260,16 @@ func (t *Transfer) PersonLeft(outcome string) {
 func (t *Transfer) bridge() {
 	t.phase, t.person.detector = bridged, nil
 	t.conclude(Connected)
-	t.Seats.FileAll()
-	v := t.Seats.Active.Visit
+	t.Seats.Vacate()
 	if t.call != nil {
-		v.Remember(t.call.Account("The caller was put through to a person. What they said to each other is not known."))
+		t.Seats.Inform(t.call.Account("The caller was put through to a person. What they said to each other is not known."), nil)
 	}
-	t.Seats.Give(session.Vacant(v))
+}
+
+// ReturnCaller follows a bridge after which an agent goes on. That one is given nothing that was said on it.
+func (t *Transfer) ReturnCaller() {
+	t.Seats.CallerSpoke()
+	t.Seats.Active.Ear.CutAt(t.Line.Tape.End())
 }
 
 // CallerLeft stops the ringing, or has a person who has answered told.

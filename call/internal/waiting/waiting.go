@@ -109,6 +109,9 @@ func (w *Watch) Unprompted() bool { return w.unprompted }
 // Prompted says that the call has moved on, so that what the agent says next counts again.
 func (w *Watch) Prompted() { w.unprompted, w.goodbye = false, false }
 
+// WithPerson says that a person has the caller, who so waits for no agent's reply.
+func (w *Watch) WithPerson() { w.stopwatch.running = false }
+
 // EndIn has the agent say goodbye if the call will soon be ended. It reports whether
 // the call is due to end and the goodbye, if any, is over.
 func (w *Watch) EndIn(left, limit time.Duration) bool {

@@ -79,6 +79,7 @@ type Question struct{ Field, Value string }
 func Call(events []call.Event, question Question) Explanation {
 	s := readStory(events)
 	e := Explanation{Handoffs: []HandoffAccount{}, Findings: append(s.strayFindings(), lineFindings(events)...), Turns: s.turnFindings()}
+	e.Findings = append(e.Findings, supervisorFindings(events)...)
 	if len(events) > 0 {
 		e.SessionID = events[0].SessionID
 	}

@@ -52,6 +52,10 @@ func (b *bench) obstacle(p event.Payload) string {
 		case strings.Contains(p.Text, event.Masked):
 			return "the caller said a sensitive value, which is masked in the record"
 		}
+	case *event.CallSupervised:
+		if p.Action == "take" {
+			return "a supervisor took the call, and what was said then is not stored"
+		}
 	case *event.ToolCalled:
 		operations, _ := b.operationsOf(p)
 		if slices.ContainsFunc(operations, func(o agents.Operation) bool { return o.Collect != nil }) {

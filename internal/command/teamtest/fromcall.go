@@ -219,6 +219,10 @@ func (r *retelling) take(f *fact) {
 		r.warn("the agent checked on a quiet caller: add a `wait` step before its words, and name `turns.check_after` in the team file")
 	case *event.CallTransfer:
 		r.takeTransfer(p, f)
+	case *event.CallSupervised:
+		if p.Action == "take" {
+			r.warn("a supervisor took the call, which a test cannot do: take out what the agent said on getting it back")
+		}
 	case *event.FieldsUpdated:
 		if p.Source == string(agents.FromCaller) {
 			r.saved = p.Fields

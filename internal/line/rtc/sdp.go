@@ -23,6 +23,7 @@ const maxSections = 16
 type offer struct {
 	sdp string
 	stream
+	onlyListens bool
 }
 
 func parseOffer(text string) (offer, error) {
@@ -64,7 +65,8 @@ func parseOffer(text string) (offer, error) {
 		return offer{}, errors.New("it is ice-lite, as the server is, so neither end would connect")
 	}
 	cleaned, err := session.Marshal()
-	return offer{string(cleaned), chosen}, err
+	_, onlyListens := section.Attribute(sdp.AttrKeyRecvOnly)
+	return offer{string(cleaned), chosen, onlyListens}, err
 }
 
 // chooseStream takes the first codec of the section that the engine has.

@@ -30,6 +30,9 @@ const (
 	tcpWriteBytes  = 64 << 10
 )
 
+// speakerLostAfter leaves an agent the time to come back before the caller has had 5 s of silence.
+const speakerLostAfter = 2500 * time.Millisecond
+
 var errClosed = errors.New("the WebRTC server is closed")
 
 // Config says where a [Server] listens.
@@ -127,19 +130,37 @@ func (s *Server) Addr() *net.UDPAddr { return s.addr }
 // the leg must be closed whether or not the caller ever connects. ctx bounds
 // only the answering.
 func (s *Server) Answer(ctx context.Context, offerSDP string) (call.Leg, string, error) {
+	return s.answer(ctx, offerSDP, false)
+}
+
+// AnswerSpeaker is Answer for someone whom a caller is to listen to. They must send
+// sound, and their leg is soon lost when nothing comes from them.
+func (s *Server) AnswerSpeaker(ctx context.Context, offerSDP string) (call.Leg, string, error) {
+	return s.answer(ctx, offerSDP, true)
+}
+
+func (s *Server) answer(ctx context.Context, offerSDP string, speaker bool) (call.Leg, string, error) {
 	offer, err := parseOffer(offerSDP)
+	if err == nil && speaker && offer.onlyListens {
+		err = errors.New("its audio is recvonly, so the caller would hear nothing: add the microphone's track")
+	}
 	if err != nil {
 		return nil, "", fmt.Errorf("%w: %w", ErrBadOffer, err)
+	}
+	settings := s.settings
+	if speaker {
+		settings.SetICETimeouts(speakerLostAfter, s.lostAfter, speakerLostAfter/10)
 	}
 	if !s.admit() {
 		return nil, "", errClosed
 	}
 	receiver := media.NewReceiver(offer.codec)
-	p, err := newPeer(s.settings, offer.stream, s.lostAfter, receiver.Push, receiver.Skip)
+	p, err := newPeer(settings, offer.stream, s.lostAfter, receiver.Push, receiver.Skip)
 	if err != nil {
 		s.legs.Done()
 		return nil, "", err
 	}
+	p.status.impatient.Store(speaker)
 	answer, err := answerOffer(ctx, p, offer)
 	open, hangUp := context.WithCancel(s.closing)
 	context.AfterFunc(open, func() {

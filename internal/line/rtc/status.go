@@ -2,6 +2,7 @@ package rtc
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pion/webrtc/v4"
@@ -16,6 +17,8 @@ const maxUnreadKeys = 64
 // in any order, into at most one start and one end, with keys between them.
 type status struct {
 	signals chan call.Signal // always has room for the start and the end
+	// impatient says that an interrupted connection is not waited for.
+	impatient atomic.Bool
 
 	mu               sync.Mutex
 	connected, ended bool
@@ -38,6 +41,10 @@ func (s *status) change(state webrtc.PeerConnectionState) {
 		s.signal(call.HungUp)
 	case webrtc.PeerConnectionStateFailed:
 		s.signal(call.Lost)
+	case webrtc.PeerConnectionStateDisconnected:
+		if s.impatient.Load() {
+			s.signal(call.Lost)
+		}
 	}
 }
 

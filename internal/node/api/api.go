@@ -83,6 +83,7 @@ func New(ctx context.Context, config Config) (*API, error) {
 	a.addRecordings()
 	a.addCommands()
 	a.addRejoin()
+	a.addSupervision()
 	a.addICEServers()
 	a.addEvents()
 	a.addTickets()

@@ -17,7 +17,7 @@ type CallPath struct {
 // steer carries out a command in the name of the request's key.
 func (a *API) steer(ctx context.Context, command relay.Command) error {
 	command.By = by(ctx)
-	return a.config.Relay.Run(ctx, command)
+	return a.config.Relay.Run(ctx, command).Err
 }
 
 // logUse notes what a named key did that leaves no event.

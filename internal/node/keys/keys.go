@@ -100,6 +100,23 @@ func (r *Ring) Find(token string) *Key {
 	return r.named[sum]
 }
 
+// OnNameRevoked is [Key.OnRevoked] for each key that has a name.
+func (r *Ring) OnNameRevoked(name string, f func()) (stop func()) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	var stops []func() bool
+	for _, key := range r.named {
+		if key.Name == name {
+			stops = append(stops, key.OnRevoked(f))
+		}
+	}
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
+
 // Reload reads the file again, and counts its keys. After an error the old ones stay.
 func (r *Ring) Reload() (count int, err error) {
 	named, err := readFile(r.file)

@@ -29,6 +29,8 @@ type Command struct {
 	Userdata  map[string]any `json:"userdata,omitzero"`
 	HangUp    bool           `json:"hang_up,omitempty"`
 	Rejoin    *Reoffer       `json:"rejoin,omitempty"`
+	Listen    *Supervision   `json:"listen,omitempty"`
+	Take      *Supervision   `json:"take,omitempty"`
 	Ping      bool           `json:"ping,omitempty"`
 }
 
@@ -50,10 +52,13 @@ type Reoffer struct {
 	SDP string `json:"sdp" minLength:"1" doc:"The offer of a new peer connection, with the same codecs as the first."`
 }
 
-// apply carries out a command. Only a rejoin has an answer.
+// apply carries out a command. Only one with an offer has an answer.
 func (r *Relay) apply(ctx context.Context, c Command, live *call.Call) (sdp string, err error) {
-	if c.Rejoin != nil {
+	switch {
+	case c.Rejoin != nil:
 		return r.replaceLine(ctx, live, c.Rejoin.SDP)
+	case c.Listen != nil || c.Take != nil:
+		return r.supervise(ctx, c, live)
 	}
 	return "", c.steer(ctx, live)
 }

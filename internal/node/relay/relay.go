@@ -16,6 +16,7 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/internal/line/rtc"
+	"github.com/callengine/callengine/internal/node/keys"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -44,6 +45,7 @@ type Config struct {
 	Engine *call.Engine
 	Store  *store.Redis
 	Media  *rtc.Server
+	Keys   *keys.Ring
 	Refuse func(error) Refusal // words an error for the node that asked
 }
 
@@ -56,7 +58,7 @@ type Relay struct {
 	running      sync.WaitGroup
 }
 
-// Reply is what a call's holder made of a command. Only a rejoin has an SDP.
+// Reply is what a call's holder made of a command. Only one with an offer has an SDP.
 type Reply struct {
 	SDP string
 	Err error
@@ -68,7 +70,7 @@ type relayed struct {
 	Command *Command `json:"command,omitempty"`
 	Status  int      `json:"status,omitempty"` // of a refusal
 	Detail  string   `json:"detail,omitempty"`
-	SDP     string   `json:"sdp,omitempty"` // the answer to a rejoin
+	SDP     string   `json:"sdp,omitempty"` // the answer to an offer
 }
 
 func (m relayed) reply() Reply {
@@ -98,18 +100,18 @@ func (r *Relay) Close() {
 }
 
 // Run gives a command to the node that holds its call, which may be this one.
-func (r *Relay) Run(ctx context.Context, c Command) error {
+func (r *Relay) Run(ctx context.Context, c Command) Reply {
 	if reply, held := r.RunHere(ctx, c); held {
-		return reply.Err
+		return reply
 	}
 	if err := r.config.Store.CheckActive(ctx, c.SessionID); err != nil {
-		return err
+		return Reply{Err: err}
 	}
-	err := r.send(ctx, c)
-	if errors.Is(err, ErrNoHolder) && errors.Is(r.config.Store.CheckActive(ctx, c.SessionID), call.ErrEnded) {
-		return call.ErrEnded
+	reply := r.send(ctx, c)
+	if errors.Is(reply.Err, ErrNoHolder) && errors.Is(r.config.Store.CheckActive(ctx, c.SessionID), call.ErrEnded) {
+		reply.Err = call.ErrEnded
 	}
-	return err
+	return reply
 }
 
 // RunHere carries out a command if this node holds its call.
@@ -127,18 +129,18 @@ func (r *Relay) find(sessionID string) *call.Call {
 }
 
 // send returns what the call's holder made of the command.
-func (r *Relay) send(ctx context.Context, c Command) error {
+func (r *Relay) send(ctx context.Context, c Command) Reply {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	replies, err := r.Ask(ctx, c)
 	if err != nil {
-		return err
+		return Reply{Err: err}
 	}
 	select {
 	case reply := <-replies:
-		return reply.Err
+		return reply
 	case <-ctx.Done():
-		return ErrNoHolder
+		return Reply{Err: ErrNoHolder}
 	}
 }
 

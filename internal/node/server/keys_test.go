@@ -54,6 +54,8 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		{"POST /v1/calls/{session_id}/messages", "steer own"},
 		{"POST /v1/calls/{session_id}/rejoin", "steer own"},
 		{"POST /v1/calls/{session_id}/handoff", "steer"},
+		{"POST /v1/calls/{session_id}/listen", "steer"},
+		{"POST /v1/calls/{session_id}/take", "steer"},
 		{"PATCH /v1/calls/{session_id}/userdata", "steer"},
 		{"GET /v1/calls/{session_id}/recording", "recordings"},
 		{"GET /debug/pprof/", ""},

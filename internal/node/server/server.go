@@ -142,7 +142,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	s.serveSIP(config)
 	counts.Watch(metrics.Readings{ActiveCalls: engine.Active, LateFrames: engine.LateFrames, RedisLag: calls.Lag, EarlyReplies: engine.EarlyReplies})
 
-	commands, err := relay.Open(ctx, relay.Config{Engine: engine, Store: calls, Media: media, Refuse: api.RefusalFor})
+	commands, err := relay.Open(ctx, relay.Config{Engine: engine, Store: calls, Media: media, Keys: s.keys, Refuse: api.RefusalFor})
 	if err != nil {
 		return err
 	}

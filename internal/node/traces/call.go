@@ -86,6 +86,8 @@ func (c *callTrace) see(at time.Time, payload event.Payload) {
 		span.End(trace.WithTimestamp(at))
 	case *event.CallTransfer:
 		note(text("mode", p.Mode), text("outcome", p.Outcome))
+	case *event.CallSupervised:
+		note(text("action", p.Action))
 	case *event.ModelError:
 		note(text("model", p.Model))
 	case *event.ModelReconnected:

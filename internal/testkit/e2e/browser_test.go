@@ -34,6 +34,7 @@ func TestBrowser(t *testing.T) {
 		"typed markup stays text":                  testTypedMarkup,
 		"keypad":                                   testKeypad,
 		"recording":                                testRecording,
+		"a supervisor takes a SIP call":            testSupervisor,
 		"sign in":                                  testSignIn,
 		"call button on another site":              testCallButton,
 		"a card shows what went wrong":             testFindings,

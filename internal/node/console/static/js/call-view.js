@@ -9,6 +9,7 @@ import { keepReading } from "./presence.js";
 import { callPath, Refusal } from "./request.js";
 import { Scroller } from "./scroller.js";
 import { Stage } from "./stage.js";
+import { Supervisor } from "./supervisor.js";
 import { teamDrawing } from "./team-drawing.js";
 import { Watch } from "./watch.js";
 
@@ -30,7 +31,9 @@ export async function callView(sessionId, signal) {
     stage.setStatus(watch.status);
     graph.highlight(watch.record.agent);
     endButton.hidden = !watch.live;
+    supervisor.update();
   }, (seconds) => player.play(seconds));
+  const supervisor = new Supervisor(sessionId, watch, signal);
 
   function endCall() {
     if (!confirm("End this call for the caller?")) return;
@@ -50,7 +53,7 @@ export async function callView(sessionId, signal) {
     fill(view, html("div", { class: team.recorded ? "call-layout recorded" : "call-layout" },
       html("section", { class: "panel conversation", "aria-label": "Conversation" },
         html("header", {}, stage.element, html("div", { class: "controls" }, endButton)),
-        watch.problem.element, scroller.element),
+        watch.problem.element, scroller.element, supervisor.element),
       html("aside", { class: "panel" }, html("section", {}, html("h2", {}, "Team"), graph.element),
         team.recorded && player.element, watch.details)));
   }, { problem, signal });

@@ -13,12 +13,13 @@ export class Link {
   #heardAt = performance.now();
 
   /**
-   * @param {MediaStream} outgoing
+   * @param {MediaStream} outgoing With no track, the link only listens.
    * @param {RTCIceServer[]} iceServers
    */
   constructor(outgoing, iceServers) {
     this.#peer = new RTCPeerConnection({ iceServers });
-    this.#receiver = this.#peer.addTransceiver(outgoing.getAudioTracks()[0]).receiver;
+    const [track] = outgoing.getAudioTracks();
+    this.#receiver = this.#peer.addTransceiver(track ?? "audio", { direction: track ? "sendrecv" : "recvonly" }).receiver;
     /** What the agents say. */
     this.track = this.#receiver.track;
   }

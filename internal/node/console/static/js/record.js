@@ -11,6 +11,11 @@ export class CallRecord {
   started = null;
   /** @type {CallEvent | null} */
   ended = null;
+  /**
+   * The latest step of a supervisor's taking the call.
+   * @type {CallEvent["payload"] | null}
+   */
+  supervision = null;
 
   #lastSeq = 0;
   #visitStart = 0;
@@ -44,6 +49,12 @@ export class CallRecord {
         break;
       case "agent.handoff_failed":
         this.stuck = true;
+        break;
+      case "call.supervised":
+        if (payload.action !== "listen" && payload.action !== "leave") this.supervision = payload;
+        break;
+      case "call.resumed":
+        this.supervision = null;
         break;
       case "message":
         // A backchannel is no turn, and crosses to no agent.

@@ -56,6 +56,25 @@ const handoffFailures = {
   node_lost: "its node was lost",
 };
 
+/** @type {Record<string, string>} */
+const takeFailures = {
+  private: "a private agent has it",
+  transfer: "it is being transferred",
+  ending: "it is being hung up",
+  closed: "they gave up",
+  lost: "their connection was lost",
+};
+
+/** @type {Record<string, (payload: CallEvent["payload"]) => (Node | string)[]>} */
+const supervisions = {
+  listen: () => ["A supervisor began to listen"],
+  leave: () => ["A supervisor stopped listening"],
+  wait: (p) => ["A supervisor waits for ", agentName(p.agent), " to finish a step"],
+  take: (p) => ["A supervisor took the call from ", agentName(p.agent), ". What they say is not transcribed"],
+  hand_back: (p) => [p.reason === "lost" ? "The supervisor's connection was lost. Back to " : "Handed back to ", agentName(p.agent)],
+  take_failed: (p) => [`A supervisor did not get the call: ${takeFailures[p.reason] ?? p.reason}`],
+};
+
 /** @param {unknown} name */
 const code = (name) => html("code", {}, String(name));
 
@@ -65,6 +84,7 @@ const notes = {
   "call.answered": (p) => [p.by === "unknown" ? "Picked up in silence" : `Picked up by a ${p.by}`],
   "call.ended": (p) => [ending(p.reason)],
   "call.resumed": (p) => ["Taken on by node ", code(p.node)],
+  "call.supervised": (p) => supervisions[p.action]?.(p) ?? ["Supervisor: ", code(p.action)],
   "call.transfer": (p) => ["Transfer to ", code(p.to), ` (${p.mode}): ${p.outcome}`],
   "caller.quiet": (p) => [agentName(p.agent), ` was asked to check on the caller, who had been quiet for ${Math.round(p.quiet_ms / 1000)} s`],
   "tool.called": (p) => [
