@@ -59,6 +59,8 @@ func (c *claim) tell(s *trail) string {
 	switch {
 	case s.in == mind:
 		return by + " gives it to " + s.at.Name
+	case s.in.kind == inVoice:
+		return by + " has " + s.at.Name + " say it in a voicemail"
 	case s.in.kind == inField:
 		return fmt.Sprintf("%s puts it in %s of %s", by, s.in, s.at.Name)
 	case s.by.way == byGrant:

@@ -26,6 +26,7 @@ const (
 	// These last for the call.
 	inUserdata
 	inMemory
+	inSystem // what the network says of the caller
 	inSpeech // of agents, in the part of the record that others can be given
 	inWords  // of the caller, likewise
 
@@ -34,6 +35,7 @@ const (
 	inField
 	inLoan   // memory that it can read
 	inResult // of a request; the name starts with the list's number
+	inVoice  // words that it reads out to a machine, after which no agent has the call
 
 	// These are there only until the first agent speaks.
 	inEarlierCalls
@@ -58,6 +60,9 @@ func placeOf(path Path) place {
 
 func (p place) lasts() bool { return p.kind >= inUserdata && p.kind <= inWords }
 
+// isShared is true of the places that every agent's templates find as they were left.
+func (p place) isShared() bool { return p.kind >= inUserdata && p.kind <= inSystem }
+
 func (p place) as(kind placeKind) place { return place{kind, p.name} }
 
 // overlaps reports whether one place is the other, or a part of it.
@@ -72,7 +77,7 @@ func (p place) overlaps(q place) bool {
 }
 
 func (p place) String() string {
-	return map[placeKind]string{inUserdata: "userdata.", inMemory: "memory.", inLoan: "memory.", inField: "fields."}[p.kind] + p.name
+	return map[placeKind]string{inUserdata: "userdata.", inMemory: "memory.", inSystem: "system_vars.", inLoan: "memory.", inField: "fields."}[p.kind] + p.name
 }
 
 // way is how a value moves, as an error names it.
@@ -130,6 +135,8 @@ func (f *flows) placeRead(ref template.Ref) (place, bool) {
 		return place{inLoan, name}, true
 	case template.RootFields:
 		return place{inField, name}, true
+	case template.RootSystem:
+		return place{inSystem, name}, name == "" || slices.Contains([]string{"headers", "from", "to"}, ref.Path[0])
 	case template.RootArgs:
 		return mind, true
 	case template.RootResult:
@@ -140,12 +147,19 @@ func (f *flows) placeRead(ref template.Ref) (place, bool) {
 
 // show gives a model what references read.
 func (f *flows) show(by way, line int, refs ...[]template.Ref) {
-	for _, ref := range slices.Concat(refs...) {
+	f.give(mind, by, line, slices.Concat(refs...))
+}
+
+func (f *flows) give(to place, by way, line int, refs []template.Ref) {
+	for _, ref := range refs {
 		if from, ok := f.placeRead(ref); ok {
-			f.add(from, mind, by, line)
+			f.add(from, to, by, line)
 		}
 	}
 }
+
+// dotted writes a["b"][0] as a.b.0.
+var dotted = strings.NewReplacer(`["`, ".", `"]`, "", `['`, ".", `']`, "", "[", ".", "]", "")
 
 func (f *flows) assign(a Assignment, to place, by way, line int) {
 	if to.kind == inField {
@@ -153,7 +167,7 @@ func (f *flows) assign(a Assignment, to place, by way, line int) {
 	}
 	for _, ref := range a.Value.Refs() {
 		if from, ok := f.placeRead(ref); ok {
-			whole := strings.Trim(a.Value.Source(), "{} ") == ref.String()
+			whole := dotted.Replace(strings.Trim(a.Value.Source(), "{} ")) == ref.String()
 			f.all = append(f.all, flow{from, to, by, line, to != mind && (whole || from == mind || from.kind == inResult)})
 		}
 	}
@@ -185,14 +199,14 @@ func flowsOf(team *Team, a *Agent) (within []flow, exits []move) {
 		}
 		exits = append(exits, move{to: e.To, edge: e, flows: flowsAcross(a, e, f.list)})
 	}
-	run := func(number int, operations []Operation) {
+	run := func(number int, operations []Operation, said place) {
 		f.list = strconv.Itoa(number)
 		for _, op := range operations {
 			for _, set := range op.Set {
 				f.write(set, bySet, op.Line)
 			}
 			// What `press` and a transfer's `to` and `headers` read goes out, as in a request, and to no model.
-			f.show(byTemplate, op.Line, op.Say.Refs())
+			f.give(said, byTemplate, op.Line, op.Say.Refs())
 			if leave(op.Handoff); op.Transfer != nil {
 				leave(op.Transfer.Then)
 			}
@@ -203,16 +217,16 @@ func flowsOf(team *Team, a *Agent) (within []flow, exits []move) {
 	for _, e := range a.Handoffs {
 		leave(e)
 	}
-	run(0, a.OnEnter)
+	run(0, a.OnEnter, mind)
 	for i, tool := range a.Tools {
-		run(i+1, tool.Operations)
+		run(i+1, tool.Operations, mind)
 		f.show(byTemplate, tool.Line, tool.Description.Refs(), tool.Message.Refs())
 		if f.show(byReply, tool.Line, tool.Reply.Refs()); tool.Reply.IsZero() {
 			f.add(place{inResult, f.list}, mind, byReply, tool.Line)
 		}
 	}
-	// on_voicemail has no flows of its own to a model, but its `set` may copy a kept value.
-	run(len(a.Tools)+1, slices.DeleteFunc(slices.Clone(a.OnVoicemail), func(op Operation) bool { return op.Set == nil }))
+	run(len(a.Tools)+1, a.OnVoicemail, place{kind: inVoice})
+	run(len(a.Tools)+2, team.OnFailure, mind) // the agents go on if its transfer fails
 	for _, field := range a.Gather {
 		if !field.ReadOnly && !team.Userdata[field.Name].ReadOnly && slices.Contains(field.SatisfiedBy, FromCaller) {
 			f.copy(mind, place{inField, field.Name}, bySaving, field.Line)

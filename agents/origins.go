@@ -15,7 +15,7 @@ func (c *claim) findOrigins() {
 		if in.kind == inLoan {
 			in = in.as(inMemory)
 		}
-		if in.kind == inUserdata || in.kind == inMemory {
+		if in.isShared() {
 			at = nil
 		}
 		if o := (slot{at, in}); !known[o] {
@@ -64,7 +64,7 @@ func (c *claim) findReaders() {
 		reads[from.number] = reads[from.number] || slices.ContainsFunc(c.origins[from.number], f.from.overlaps)
 	})
 	for _, s := range c.stops {
-		if reads[s.number] || slices.ContainsFunc(c.origins[s.number], func(p place) bool { return p.kind != inUserdata && p.kind != inMemory }) {
+		if reads[s.number] || slices.ContainsFunc(c.origins[s.number], func(p place) bool { return !p.isShared() }) {
 			c.readers = append(append(c.readers, s), s.waiters...)
 		}
 	}

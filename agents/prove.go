@@ -26,12 +26,12 @@ func (s *trail) isOrigin() bool {
 
 // isEverywhere is true of the kept value in its own place, where every agent finds it afresh.
 func (s *trail) isEverywhere() bool {
-	return s.isOrigin() && (s.in.kind == inUserdata || s.in.kind == inMemory)
+	return s.isOrigin() && s.in.isShared()
 }
 
 // breaks reports whether a trail ends in what the rule forbids.
 func (c *claim) breaks(s *trail) bool {
-	return c.barred[s.at.Agent] && (c.through != nil || s.in.kind == inModel || s.in.kind == inField || s.in.kind == inLoan)
+	return c.barred[s.at.Agent] && (c.through != nil || s.in.kind == inModel || s.in.kind == inField || s.in.kind == inLoan || s.in.kind == inVoice)
 }
 
 // search looks for a breach, by the fewest handoffs. A value never needs two

@@ -75,6 +75,11 @@ func (d *dice) edge(from, to string, byModel bool) string {
 	return fmt.Sprintf("{name: %s, context: %s%s}", to, context, keys)
 }
 
+// phone is an operation that uses the line. All but `say` fail, and the model is told why.
+func (d *dice) phone() string {
+	return d.pick("{say: "+d.value("args.text")+"}", "{press: '{{userdata.ssn}}'}", "{transfer: {to: ['tel:{{userdata.ssn}}', 'tel:1'], headers: {X-Id: "+d.value()+"}}}")
+}
+
 // team has no rules yet.
 func (d *dice) team() string {
 	text := "models: {main: {provider: openai}}\nmemory: {note: {owner: A, default: secret_note}}\nagents:\n"
@@ -88,9 +93,9 @@ func (d *dice) team() string {
 		text += fmt.Sprintf("- name: %s\n  voice: %s\n  handoffs: [%s]\n", name, []string{"marin", "cedar", "ash", "sage"}[i], edges) +
 			d.maybe(4, "  private: true\n") + d.maybe(3, "  instructions: "+d.value()+"\n") +
 			d.maybe(2, "  gather: [{name: x, required: false}, {name: y, required: false}"+d.maybe(2, ", {name: never, satisfied_by: [set]}")+"]\n") +
-			d.maybe(6, "  on_enter: [{set: "+d.set()+"}]\n") +
+			d.maybe(5, "  on_enter: ["+d.pick("{set: "+d.set()+"}", "{say: "+d.value()+"}")+"]\n") +
 			d.maybe(3, "  tools: [{name: work, parameters: {type: object, properties: {text: {type: string}}}, operations: ["+
-				d.pick("{set: "+d.set("args.text")+"}", "{set: "+d.set()+"}", "{handoff: "+d.edge(name, other, false)+"}")+"]"+d.maybe(2, ", reply: "+d.value())+"}]\n")
+				d.pick("{set: "+d.set("args.text")+"}", "{set: "+d.set()+"}", "{handoff: "+d.edge(name, other, false)+"}", d.phone())+"]"+d.maybe(2, ", reply: "+d.value())+"}]\n")
 	}
 	return text
 }

@@ -50,6 +50,22 @@ func TestRulesAtLoad(t *testing.T) {
 		"the next call": {
 			withRule(said, agent("Desk", "conversation: {context: transcript}, ", "ID", "Sales"), "{name: ID}", sales), "Desk → ID, and on the caller's next call Desk → Sales",
 		},
+		"the header that it is set from": {
+			withRule(ssn, agent("Desk", `on_enter: [{set: {userdata.ssn: '{{system_vars.headers["x-ssn"]}}'}}], `, "Sales, context: none"), "{name: Sales, instructions: '{{system_vars.headers}}'}"),
+			"it is copied from system_vars.headers.x-ssn, then a template (line 7) gives it to Sales",
+		},
+		"another header": {
+			withRule(ssn, "{name: Sales, instructions: '{{system_vars.headers.x-tier}}', on_enter: [{set: {userdata.ssn: '{{system_vars.headers.x-ssn}}'}}]}", "{name: Desk}"), "",
+		},
+		"keys, and a transfer's address and headers": {
+			withRule(ssn, "{name: Sales, tools: [{name: t, operations: [{press: '{{userdata.ssn}}'}, {transfer: {to: 'tel:{{userdata.ssn}}', headers: {X-Id: '{{userdata.ssn}}'}}}]}]}", "{name: Desk}"), "",
+		},
+		"a copy in on_failure": {
+			withRule(ssn, "{name: Sales, instructions: '{{userdata.copy}}'}", "{name: Desk}") + "on_failure: [{set: {userdata.copy: '{{userdata.ssn}}'}}, {transfer: {to: 'tel:1'}}]", "puts it in userdata.copy",
+		},
+		"a say":           {withRule(ssn, agent("Desk", "on_enter: [{say: '{{userdata.ssn}}'}], ", "Sales"), sales), "Desk may say it"},
+		"a voicemail":     {withRule(ssn, "{name: Sales, on_voicemail: [{say: '{{userdata.ssn}}'}]}", "{name: Desk}"), "has Sales say it in a voicemail"},
+		"another's":       {withRule(ssn, agent("Desk", "on_voicemail: [{say: '{{userdata.ssn}}'}], ", "Sales"), sales), ""},
 		"a gate":          {withRule(gate, agent("Desk", "", "ID"), agent("ID", "", "Sales"), agent("Sales", "", "Tax, return: true"), "{name: Tax}"), ""},
 		"a way round it":  {withRule(gate, agent("Desk", "", "ID", "Tax"), agent("ID", "", "Sales"), agent("Tax", "", "Sales"), sales), `reach "Sales" without "ID", on the path Desk → Tax → Sales`},
 		"a number":        {withRule(gate, "{name: Desk}", "{name: ID}", sales) + "numbers: {'+15550100': Sales}", "on the path Sales;"},
