@@ -73,7 +73,7 @@ func (c callCommand) Run(commandLine *kong.Context, log zerolog.Logger) error {
 			return err
 		}
 		if c.Script != "" {
-			script, err := followScript(c.Script, config.Team, &config)
+			script, err := followScript(c.Script, &config)
 			if err != nil {
 				return err
 			}

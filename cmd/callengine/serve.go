@@ -73,9 +73,6 @@ func (c serveCommand) Validate() error {
 			return fmt.Errorf("--%s must be more than zero", flag.name)
 		}
 	}
-	if len(c.Team) > 1 && c.Script != "" {
-		return errors.New("--script is for one team: give one --team, or try several with `provider: scripted` in their files")
-	}
 	if len(c.Team) > 1 && slices.Contains(c.Team, "") {
 		return errors.New("with several --team, each must name a file")
 	}
@@ -115,7 +112,7 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 		HideValues: !c.TraceValues, Pprof: c.Pprof, Log: log, Version: version(),
 	}
 	if c.Script != "" {
-		script, err := followScript(c.Script, teams[0], &config)
+		script, err := followScript(c.Script, &config)
 		if err != nil {
 			return err
 		}

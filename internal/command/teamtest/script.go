@@ -30,8 +30,9 @@ type Script struct {
 	answered string // the caller's item that began the turn
 }
 
-// LoadScript reads the first conversation of a file, and changes the team so that it needs no key.
-func LoadScript(path string, team *agents.Team) (*Script, error) {
+// LoadScript reads the first conversation of a file, and changes the teams so that they need
+// no key. The file is about the first team. The others' agents play the parts of their namesakes.
+func LoadScript(path string, team *agents.Team, others ...*agents.Team) (*Script, error) {
 	tests, err := load(path, &loader{given: markVoices(team)})
 	if err != nil {
 		return nil, err
@@ -42,6 +43,16 @@ func LoadScript(path string, team *agents.Team) (*Script, error) {
 	}
 	var model llm.Model
 	model, s.Close = connect(scripted.New(scripted.Options{Script: s.reply, Transcribe: s.transcribe, AnyVoice: true}))
+	for _, other := range others {
+		s.director.team.lendVoices(other)
+		s.standIn(other, model)
+	}
+	s.standIn(team, model)
+	s.goTo(0)
+	return s, nil
+}
+
+func (s *Script) standIn(team *agents.Team, model llm.Model) {
 	team.Summaries, team.Detector = nil, agents.DetectProvider
 	for _, m := range team.Models {
 		m.Provider, s.Models[m.Name] = "scripted", a2a.StandIn{Model: model}
@@ -51,8 +62,6 @@ func LoadScript(path string, team *agents.Team) (*Script, error) {
 			agent.Remote.TokenEnv = ""
 		}
 	}
-	s.goTo(0)
-	return s, nil
 }
 
 // Lines are what the file's caller says and types.

@@ -3,6 +3,7 @@ package teamtest
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,13 +60,23 @@ func standInForMCP(agent *agents.Agent) {
 
 func markVoices(team *agents.Team) *Team {
 	t := &Team{Team: team}
-	for i, agent := range team.Agents {
-		t.voices, agent.Voices = append(t.voices, agent.Voices), map[string]string{}
-		for _, model := range team.Models {
-			agent.Voices[model.Name] = voicePrefix + strconv.Itoa(i)
+	for _, agent := range team.Agents {
+		t.voices = append(t.voices, agent.Voices)
+	}
+	t.lendVoices(team)
+	return t
+}
+
+// lendVoices gives each agent of a team the voice that stands for its namesake in t, or none.
+func (t *Team) lendVoices(team *agents.Team) {
+	for _, agent := range team.Agents {
+		agent.Voices = map[string]string{}
+		if i := slices.Index(t.Agents, t.Agent(agent.Name)); i >= 0 {
+			for _, model := range team.Models {
+				agent.Voices[model.Name] = voicePrefix + strconv.Itoa(i)
+			}
 		}
 	}
-	return t
 }
 
 // whose gives the agent that has a voice, or nil, and its real voice on a model.
