@@ -104,6 +104,8 @@ type Message struct {
 	// TalkedOver marks a turn in which the caller went on, after the agent had taken
 	// a pause for the end of their turn before.
 	TalkedOver bool `json:"talked_over,omitempty"`
+	// Recited marks the words of a `say` operation, which were no reply of a model's.
+	Recited bool `json:"recited,omitempty"`
 
 	// SpokenAt is when the first sound of an agent's message was played.
 	SpokenAt time.Time `json:"spoken_at,omitzero" show:"plain"`

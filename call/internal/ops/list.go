@@ -3,7 +3,6 @@ package ops
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/callengine/callengine/call/internal/session"
 	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/template/reads"
 	"github.com/callengine/callengine/internal/webhook"
 )
 
@@ -63,35 +63,11 @@ func (l *List) last() webhook.Response {
 
 func (l *List) readsUserdata() bool {
 	return visit.Reads(l.reply.Refs(), template.RootUserdata) ||
-		slices.ContainsFunc(l.operations, func(o agents.Operation) bool { return visit.Reads(refsOf(o), template.RootUserdata) })
-}
-
-func refsOf(o agents.Operation) []template.Ref {
-	var refs []template.Ref
-	if o.When != nil {
-		refs = append(refs, o.When.Refs()...)
-	}
-	if o.HTTP != nil {
-		refs = append(refs, o.HTTP.Refs()...)
-	}
-	if o.Transfer != nil {
-		for _, text := range slices.AppendSeq(slices.Concat(o.Transfer.Addresses, []template.Text{o.Transfer.Summary}), maps.Values(o.Transfer.Headers)) {
-			refs = append(refs, text.Refs()...)
-		}
-	}
-	refs = slices.Concat(refs, o.Say.Refs(), o.Press.Refs())
-	assignments := o.Set
-	if edge := o.Handoff; edge != nil {
-		refs, assignments = slices.Concat(refs, edge.Summary.Refs(), edge.Message.Refs()), edge.Set
-	}
-	for _, a := range assignments {
-		refs = append(refs, a.Value.Refs()...)
-	}
-	return refs
+		slices.ContainsFunc(l.operations, func(o agents.Operation) bool { return visit.Reads(reads.Operation(o), template.RootUserdata) })
 }
 
 func (l *List) admits(operation *agents.Operation, scope *template.Scope) bool {
-	if l.failure != nil && !visit.Reads(refsOf(*operation), template.RootStatus) {
+	if l.failure != nil && !visit.Reads(reads.Operation(*operation), template.RootStatus) {
 		return false
 	}
 	holds, err := operation.When.Holds(scope)

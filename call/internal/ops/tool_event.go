@@ -7,6 +7,7 @@ import (
 
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/template/reads"
 )
 
 // reportList writes tool.called for a list that has finished.
@@ -39,7 +40,7 @@ func (r *Runner) exchangeAt(l *List, i int) event.Exchange {
 		readers, refs = l.operations[e.operation+1:l.exchanges[i+1].operation+1], nil
 	}
 	for _, operation := range readers {
-		refs = append(refsOf(operation), refs...)
+		refs = append(reads.Operation(operation), refs...)
 	}
 	shown := event.Exchange{Status: e.Status, Read: event.Values{}}
 	for _, ref := range refs {

@@ -32,6 +32,7 @@ func (ss *Seats) Recite(v *visit.Visit, sound []byte, text string, yields floor.
 		return
 	}
 	m := ss.Play(sound, text, yields)
+	ss.transcript.Marks(m).Recited = true
 	ss.Active.Tell(llm.Item{ID: "said_" + m.ItemID(), Role: llm.Note, Text: note})
 	if ss.recitals.said == nil {
 		ss.recitals.said = map[*handoff.Message]bool{}
@@ -51,7 +52,7 @@ func (r *recitals) deliver(ss *Seats) {
 	for _, waiting := range r.waiting {
 		if waiting.visit == s.Visit {
 			m := s.Visit.NewMessage(llm.Agent)
-			m.Text = waiting.text
+			m.Text, ss.transcript.Marks(m).Recited = waiting.text, true
 			into.AddClip(m, ss.line.Format, s.Yields(waiting.yields), waiting.sound)
 		}
 	}

@@ -19,7 +19,7 @@ const (
 type Opening struct {
 	Words      string
 	Tokens     int           // that it read for its first reply
-	FirstSound time.Duration // from when the connection stood
+	FirstSound time.Duration // from when the connection stood; in a text call, to the first word
 }
 
 // Open starts a session as a view's was started, and returns its first words. If
@@ -64,7 +64,9 @@ func (m *Models) Open(ctx context.Context, model string, view View) (o Opening, 
 		case llm.Audio:
 			o.FirstSound = cmp.Or(o.FirstSound, max(time.Since(began), 1))
 		case llm.Words:
-			o.Words += e.Text
+			if o.Words += e.Text; view.Setup.TextOnly {
+				o.FirstSound = cmp.Or(o.FirstSound, max(time.Since(began), 1))
+			}
 		case llm.ToolCalled:
 			calls = append(calls, e.CallID)
 		case llm.Lost:

@@ -53,6 +53,7 @@ type comparison struct {
 	*bench
 	gaps                  []string
 	fieldsThen, fieldsNow map[string]any
+	hadHeaders            bool
 }
 
 func newComparison(b *bench) *comparison {
@@ -68,7 +69,12 @@ func (c *comparison) note(gap string) {
 // turn is nil if the turn went as it had. Tools and fields may come in any order within it.
 func (c *comparison) turn(index int, stored teamtest.StoredTurn, replayed []event.Payload) *Difference {
 	for _, p := range stored.Events {
-		c.note(c.gap(p))
+		if c.note(c.gap(p)); c.lacksHeaders(p) {
+			c.note("the team reads system_vars.headers, which are not stored")
+		}
+	}
+	for _, p := range slices.Concat(stored.Events, replayed) {
+		c.note(c.mcpGap(p))
 	}
 	then, now := c.acts(stored.Events, c.fieldsThen), c.acts(replayed, c.fieldsNow)
 	var missing []act
@@ -86,6 +92,9 @@ func (c *comparison) turn(index int, stored teamtest.StoredTurn, replayed []even
 	all := slices.Concat(missing, now)
 	if len(all) == 0 {
 		return nil
+	}
+	if index == 0 && spokeFirst(stored) {
+		c.note("what was said on picking up is not replayed")
 	}
 	kind := all[0].kind
 	first := func(acts []act) string {
@@ -158,7 +167,7 @@ func alike(stored, replayed any) bool {
 	then, isObject := stored.(map[string]any)
 	now, _ := replayed.(map[string]any)
 	if !isObject {
-		return stored == nil || withheld(stored) || plain(stored) == plain(replayed)
+		return stored == nil || teamtest.Withheld(stored) || plain(stored) == plain(replayed)
 	}
 	for key, value := range then {
 		if _, given := now[key]; !given || !alike(value, now[key]) {

@@ -9,6 +9,7 @@ import (
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/command/teamtest"
 	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/template/reads"
 	"github.com/callengine/callengine/llm"
 )
 
@@ -84,9 +85,41 @@ func (b *bench) operationsOf(called *event.ToolCalled) ([]agents.Operation, *age
 	return nil, nil
 }
 
-func withheld(value any) bool {
-	text := template.Format(value)
-	return strings.Contains(text, event.Masked) || strings.Contains(text, "[too long to show]")
+// lacksHeaders reports whether an agent that an event brings in would miss them.
+func (c *comparison) lacksHeaders(p event.Payload) bool {
+	if start, ok := p.(*event.CallStarted); ok {
+		c.hadHeaders = teamtest.HadHeaders(start)
+	}
+	agent := c.team.Agent(agentBrought(p))
+	return c.hadHeaders && agent != nil && slices.ContainsFunc(reads.Agent(agent), func(ref template.Ref) bool {
+		return ref.Root == template.RootSystem && (len(ref.Path) == 0 || ref.Path[0] == "headers")
+	})
+}
+
+// mcpGap is for a call of a tool whose server a replay does not ask.
+func (b *bench) mcpGap(p event.Payload) string {
+	if called, ok := p.(*event.ToolCalled); ok && b.mcp[[2]string{called.Agent, called.Name}] {
+		return called.Name + " is an MCP tool, whose description, schema and result are not stored"
+	}
+	return ""
+}
+
+// spokeFirst reports whether the one who was rung said something at the start of the call.
+func spokeFirst(start teamtest.StoredTurn) bool {
+	return slices.ContainsFunc(start.Events, func(p event.Payload) bool {
+		m, ok := p.(*event.Message)
+		return ok && m.Role == llm.Caller && !m.Backchannel
+	})
+}
+
+// nothingSaid is the reason that a call has no turn to replay.
+func nothingSaid(start teamtest.StoredTurn) string {
+	for _, reason := range []string{"busy", "declined", "no_answer", "failed", "voicemail"} {
+		if ended(start.Events, reason) {
+			return "no person answered this outgoing call (" + reason + ")"
+		}
+	}
+	return "the caller said nothing that an agent answered"
 }
 
 // gap is what the record lacks of anything but a tool's result, or empty.
@@ -108,7 +141,7 @@ func (b *bench) gap(p event.Payload) string {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if values[key] == nil || withheld(values[key]) {
+		if values[key] == nil || teamtest.Withheld(values[key]) {
 			return "the value of userdata." + key + " is masked or left out in the record"
 		}
 	}
@@ -120,6 +153,8 @@ func (b *bench) resultGap(stored, replayed *event.ToolCalled) string {
 	operations, tool := b.operationsOf(stored)
 	requests := slices.ContainsFunc(operations, func(o agents.Operation) bool { return o.HTTP != nil })
 	switch {
+	case b.mcpGap(stored) != "":
+		return ""
 	case stored.Status == "ok" && replayed.Status != "ok" && requests:
 		return "the record has no answer for a request of " + stored.Name
 	case !slices.ContainsFunc(stored.HTTP, func(e event.Exchange) bool { return e.Status/100 == 2 }):
@@ -134,17 +169,12 @@ func (b *bench) resultGap(stored, replayed *event.ToolCalled) string {
 		refs = tool.Reply.Refs()
 	}
 	for _, o := range operations {
-		if o.When != nil {
-			refs = append(refs, o.When.Refs()...)
-		}
-		for _, assignment := range o.Set {
-			refs = append(refs, assignment.Value.Refs()...)
-		}
+		refs = append(refs, reads.Operation(o)...)
 	}
 	for _, ref := range refs {
 		has := func(e event.Exchange) bool {
 			value, read := e.Read[ref.String()]
-			return read && !withheld(value)
+			return read && !teamtest.Withheld(value)
 		}
 		if ref.Root == template.RootResult && !slices.ContainsFunc(stored.HTTP, has) {
 			return "the record lacks " + ref.String() + " of " + stored.Name

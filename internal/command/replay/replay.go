@@ -44,15 +44,22 @@ type bench struct {
 	Options
 	team   *teamtest.Team
 	models *live.Models
-	remote map[string]bool // by agents' names
+	remote map[string]bool    // by agents' names
+	mcp    map[[2]string]bool // by the names of the agent and the tool
 }
 
 // onBench calls play for each of the calls, with a context that ends at the limit on tokens.
 func onBench(outer context.Context, o Options, play func(ctx context.Context, b *bench, index int)) (Spending, error) {
-	b := &bench{Options: o, team: teamtest.Adopt(o.Team), remote: map[string]bool{}}
-	for _, agent := range o.Team.Agents { // so that none can be reached
-		b.remote[agent.Name], agent.Remote = agent.Remote != nil, nil
+	b := &bench{Options: o, remote: map[string]bool{}, mcp: map[[2]string]bool{}}
+	for _, agent := range o.Team.Agents {
+		b.remote[agent.Name], agent.Remote = agent.Remote != nil, nil // so that none can be reached
+		for _, server := range agent.MCP {
+			for _, tool := range server.Tools {
+				b.mcp[[2]string{agent.Name, tool}] = true
+			}
+		}
 	}
+	b.team = teamtest.Adopt(o.Team)
 	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
 	meter := &live.Meter{Limit: o.Tokens, OnFull: func() { stop(errSpent) }}
@@ -176,7 +183,7 @@ func (b *bench) replay(ctx context.Context, sessionID string) Call {
 	playable, obstacle := b.reach(turns)
 	if c.Turns, c.Reason = len(turns)-1, obstacle; playable <= 1 {
 		if obstacle == "" {
-			c.Reason = "the caller said nothing that an agent answered"
+			c.Reason = nothingSaid(turns[0])
 		}
 		return c
 	}

@@ -27,13 +27,23 @@ models: {main: {provider: cascade, stt: {url: MODELS/v1, model: m}, llm: {url: M
 summaries: {url: JUDGE, model: m}
 userdata: {card: {sensitive: true}}
 on_end: [{http: {url: WORLD/end}}]
+webhooks: [{url: WORLD/events, secret_env: NOT_SET}]
 agents:
   - name: Desk
-    instructions: "On refund: handoff_to_billing. On order: lookup. On person: ring. On pin: handoff_to_vault. On partner: handoff_to_partner. On cancel: cancel_order."
+    instructions: "On refund: handoff_to_billing. On order: lookup. On person: ring. On pin: handoff_to_vault. On partner: handoff_to_partner. On cancel: cancel_order. On owner: ring_owner."
+    on_voicemail: [{http: {url: WORLD/missed}}, {say: Ring us.}]
     mcp: [{url: WORLD/mcp, headers: {Authorization: "{{env.NOT_SET}}"}, tools: [cancel_order]}]
     tools:
       - {name: lookup, description: d, operations: [{http: {url: WORLD/orders}}], reply: "{{result.day}}"}
       - {name: ring, description: d, operations: [{transfer: {to: "sip:a@127.0.0.1"}}]}
+      - name: ring_owner
+        description: d
+        reply: done
+        operations:
+          - {http: {url: WORLD/log}, optional: true}
+          - http: {url: WORLD/owner}
+          - say: One moment.
+          - transfer: {to: ["tel:{{result.phone}}", "sip:a@127.0.0.1"], headers: {X-Case: "{{result.case}}"}}
     handoffs:
       - {name: Billing, description: d}
       - {name: Sales, description: d}
@@ -47,6 +57,8 @@ agents:
 
 const (
 	lookup = "- caller: My order?\n- {agent: Desk, call: lookup}\n- webhook: {body: {day: Friday, item: pan}}\n"
+	owner  = "- caller: The owner please\n- {agent: Desk, call: ring_owner}\n- webhook: {status: 500}\n- webhook: {body: {phone: '+15550123', case: 7}}\n" +
+		"- person: busy\n- person: answers\nallow_destination: ['+1555']\n"
 	refund = "- caller: A refund for A17 <script>alert(1)</script>\n- {agent: Desk, call: handoff_to_billing}\n"
 )
 
@@ -167,10 +179,30 @@ func TestNeitherATestNorAReplayReachesAnMCPServer(t *testing.T) {
 		"- caller: Please cancel it\n- {agent: Desk, call: cancel_order}\n- webhook: {body: {refund: Monday}}\n",
 		"- caller: Please cancel it\n- {agent: Desk, call: {cancel_order: {id: A17}}}\n" +
 			"- webhook: {tool: cancel_order, sent: {id: A17}, body: {refund: Monday}}\n- knows: {Desk: Monday}\n",
-	}), "its whole result, which is not stored", "a tool differs")
+	}), "the same, in 1 turn[cancel_order is an MCP tool", "a tool differs in turn 1 of 1, perhaps only for what the record lacks")
 	if r.reached.Load() > 0 {
 		t.Errorf("%d requests were sent", r.reached.Load())
 	}
+}
+
+func TestPhoneAndTextCallsAreReplayedAsWhatTheyWere(t *testing.T) {
+	r := newRig(t)
+	r.run(r.options([]string{
+		owner,
+		"- caller: A person please\n- {agent: Desk, call: ring}\n- caller: My pin please\n- {agent: Desk, call: handoff_to_vault}\nchannel: text\n",
+		refund + "dialled: answers\n",
+		"- webhook: {}\ndialled: voicemail\n",
+		"- expect: call.ended\ndialled: busy\n",
+	}), "the same, in 1 turn[]", "the same, in 2 turns[]", "the same, in 1 turn[]", "no person answered this outgoing call (voicemail)", "(busy)")
+	if r.reached.Load() > 0 {
+		t.Errorf("%d requests were sent", r.reached.Load())
+	}
+}
+
+func TestWhatAPhoneCallsRecordLacksIsNoted(t *testing.T) {
+	r := newRig(t)
+	r.run(r.options([]string{owner, refund + "call_id: abc\n", refund}, "result.phone", "result.mobile", "instructions: Billing.", "instructions: 'Billing. {{system_vars.headers.x-tier}}'"),
+		"perhaps only for what the record lacks[the record lacks result.mobile of ring_owner]", "[the team reads system_vars.headers", "the same, in 1 turn[]")
 }
 
 func TestASabotagedPromptReroutesCalls(t *testing.T) {
@@ -204,7 +236,8 @@ func TestTheLimitOnTokensStopsAReplay(t *testing.T) {
 func TestPoliciesNameTheCheapestThatLosesNothing(t *testing.T) {
 	r := newRig(t)
 	long := strings.Repeat("- caller: Let me think\n", 5)
-	report, err := replay.Policies(t.Context(), r.options([]string{long + "- caller: It is A17\n- caller: A refund\n- {agent: Desk, call: handoff_to_billing}\n"}))
+	steps := long + "- caller: It is A17\n- caller: A refund\n- {agent: Desk, call: handoff_to_billing}\n"
+	report, err := replay.Policies(t.Context(), r.options([]string{steps, steps + "channel: text\n"}))
 	if err != nil || len(report.Edges) != 1 {
 		t.Fatalf("%v: %+v", err, report)
 	}
@@ -212,7 +245,7 @@ func TestPoliciesNameTheCheapestThatLosesNothing(t *testing.T) {
 	for _, row := range report.Edges[0].Rows {
 		asked = append(asked, len(row.AskedAgain))
 	}
-	if fmt.Sprint(asked) != "[0 1 0 0 1]" || report.Edges[0].Cheapest != "summary, tail 2" || r.reached.Load() > 0 || report.WriteHTML(io.Discard) != nil {
+	if fmt.Sprint(asked) != "[0 2 0 0 2]" || report.Edges[0].Cheapest != "summary, tail 2" || r.reached.Load() > 0 || report.WriteHTML(io.Discard) != nil {
 		t.Error(strings.Join(report.Lines(), "\n"))
 	}
 }

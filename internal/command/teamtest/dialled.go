@@ -37,7 +37,9 @@ func (l *loader) readPhone(keys map[string]*node) {
 	if keys["dialled"] == nil {
 		return
 	}
-	t.dialled = new(l.readPickUp(keys["dialled"], "dialled"))
+	if t.dialled = new(l.readPickUp(keys["dialled"], "dialled")); t.isText() {
+		l.fail(keys["dialled"], "a text call is not dialled; remove this, or `channel`")
+	}
 	if keys["channel"] == nil {
 		t.request.Channel = "sip"
 	}
@@ -55,7 +57,11 @@ func (l *loader) readPhone(keys map[string]*node) {
 func (r *run) start(engine *call.Engine) (err error) {
 	dialled := r.test.dialled
 	if dialled == nil {
-		if r.call, err = engine.Start(r.line, r.test.request); err == nil {
+		var leg call.Leg = r.line
+		if r.test.isText() {
+			leg = textLine{r.line}
+		}
+		if r.call, err = engine.Start(leg, r.test.request); err == nil {
 			_ = r.signal(call.Signal{Kind: call.Connected}) // on_enter may have hung up
 		}
 		return err

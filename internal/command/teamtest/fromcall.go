@@ -15,6 +15,7 @@ import (
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/line/destination"
+	"github.com/callengine/callengine/internal/line/text"
 	"github.com/callengine/callengine/internal/template"
 	"github.com/callengine/callengine/internal/text/jsonvalue"
 	"github.com/callengine/callengine/llm"
@@ -64,6 +65,7 @@ type retelling struct {
 	header   string // the keys before `steps`
 	dialled  string // what the far end of an outgoing call did; empty for any other
 	greeted  bool   // an agent has spoken
+	isText   bool
 	allowed  []string
 }
 
@@ -105,6 +107,7 @@ func retell(events []call.Event) (*retelling, error) {
 	if r.agent = start.Agent; start.Direction == "outbound" {
 		r.dialled = "answers"
 	}
+	r.isText = start.Channel == text.Channel
 	r.expectOf(facts[0], "agent")
 	for _, f := range withToolStarts(facts)[1:] {
 		r.take(f)
@@ -114,10 +117,13 @@ func retell(events []call.Event) (*retelling, error) {
 
 	var out strings.Builder
 	fmt.Fprintf(&out, "name: %s\nagent: %s\nnow: %s\n", flow("call "+events[0].SessionID), flow(start.Agent), events[0].Time.UTC().Format(time.RFC3339))
-	for _, setting := range [][2]string{{"channel", start.Channel}, {"from", start.From}, {"to", start.To}, {"dialled", r.dialled}} {
+	for _, setting := range [][2]string{{"channel", start.Channel}, {"from", start.From}, {"to", start.To}, {"call_id", start.CallID}, {"dialled", r.dialled}} {
 		if setting[1] != "" {
 			fmt.Fprintf(&out, "%s: %s\n", setting[0], flow(setting[1]))
 		}
+	}
+	if HadHeaders(start) {
+		out.WriteString("# The call's headers are not stored. If the team reads any, add them under `headers`.\n")
 	}
 	if len(r.allowed) > 0 {
 		fmt.Fprintf(&out, "allow_destination: %s\n", jsonvalue.Must(slices.Compact(slices.Sorted(slices.Values(r.allowed)))))
@@ -127,6 +133,11 @@ func retell(events []call.Event) (*retelling, error) {
 	}
 	r.header = out.String()
 	return r, nil
+}
+
+// HadHeaders reports whether a call came in on a line that has system_vars.headers.
+func HadHeaders(start *event.CallStarted) bool {
+	return start.CallID != "" && start.Direction != "outbound"
 }
 
 // readFacts puts the events in the order of the record: a message is written only
@@ -193,9 +204,15 @@ func placedAfterStart(m *event.Message, written time.Time, tool *event.ToolCalle
 
 func (r *retelling) warn(text string) { r.warnings[text] = true }
 
+// Withheld reports whether the record has a mark in place of some part of a value.
+func Withheld(value any) bool {
+	shown := template.Format(value)
+	return strings.Contains(shown, event.Masked) || strings.Contains(shown, "[too long to show]")
+}
+
 // whole warns if some of the values are not the real ones.
 func (r *retelling) whole(values map[string]any) map[string]any {
-	if text := template.Format(values); strings.Contains(text, event.Masked) || strings.Contains(text, "[too long to show]") {
+	if Withheld(values) {
 		r.warn("sensitive, private and very long values are not stored: put made-up ones in place of [masked] and [too long to show]")
 	}
 	return values
@@ -204,6 +221,9 @@ func (r *retelling) whole(values map[string]any) map[string]any {
 func (r *retelling) take(f *fact) {
 	switch p := f.payload.(type) {
 	case *event.Message:
+		if p.Recited { // its operation will say it again
+			return
+		}
 		if r.greeted = r.greeted || p.Role == llm.Agent; r.dialled != "" && !r.greeted {
 			r.warn("what was said on picking up is left out, since in a test the agent speaks first")
 		} else if !p.Backchannel && r.dialled != "voicemail" { // nobody answered it, and in a test every word of the caller's is a turn
@@ -270,6 +290,10 @@ func (r *retelling) takeTransfer(t *event.CallTransfer, f *fact) {
 		r.warn("the caller left during a transfer, which will end another way")
 		return
 	}
+	r.expectOf(f, "mode", "outcome")
+	if r.isText { // so nobody was rung
+		return
+	}
 	address, err := destination.Parse(t.To)
 	if err == nil {
 		r.allowed = append(r.allowed, address.Entries()...)
@@ -278,7 +302,6 @@ func (r *retelling) takeTransfer(t *event.CallTransfer, f *fact) {
 	if step := personWho[t.Outcome]; step != "" && (err == nil || step != "fails") {
 		r.add("person", step)
 	}
-	r.expectOf(f, "mode", "outcome")
 }
 
 func (r *retelling) takeMessage(m *event.Message) {

@@ -22,6 +22,11 @@ func newLine(format audio.Format, p *pulse, others *people) *line {
 	return &line{format: format, pulse: p, people: others, signals: make(chan call.Signal)}
 }
 
+// textLine is that of a test whose `channel` is text.
+type textLine struct{ *line }
+
+func (textLine) TextOnly() {}
+
 func (l *line) Format() audio.Format        { return l.format }
 func (l *line) Signals() <-chan call.Signal { return l.signals }
 func (l *line) Close()                      {}

@@ -276,7 +276,9 @@ func (r *run) speak(text string) error {
 		return errCallEnded
 	default:
 	}
-	if r.live != nil {
+	if r.test.isText() {
+		return r.call.Say(text)
+	} else if r.live != nil {
 		return r.sayLive(text)
 	}
 	r.models.hear(text)

@@ -63,6 +63,9 @@ func (l *loader) readStep(step *node) {
 }
 
 func (l *loader) readInput(kind string, n *node) func(*run) error {
+	if l.test.isText() && (kind == "press" || n.Member("wav") != nil) {
+		l.fail(n, "a text call has no keys and no sound; write what the caller types")
+	}
 	switch kind {
 	case "caller":
 		if n.Member("wav") != nil || n.Member("goal") != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call"
+	"github.com/callengine/callengine/internal/line/text"
 	"github.com/callengine/callengine/internal/sim/scripted"
 )
 
@@ -27,6 +28,8 @@ type Test struct {
 	turns        []*turn // the first is the start of the call, and has no input
 	never        []eventCheck
 }
+
+func (t *Test) isText() bool { return t.request.Channel == text.Channel }
 
 // turn is one thing that happens to the call, and all that follows from it.
 type turn struct {

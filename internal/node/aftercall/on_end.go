@@ -15,6 +15,7 @@ import (
 	"github.com/callengine/callengine/handoff"
 	"github.com/callengine/callengine/internal/node/store"
 	"github.com/callengine/callengine/internal/template"
+	"github.com/callengine/callengine/internal/template/reads"
 	"github.com/callengine/callengine/internal/webhook"
 )
 
@@ -109,14 +110,7 @@ func (a *attempt) expectsFailure(index int) bool {
 }
 
 func readsStatus(o agents.Operation) bool {
-	refs := slices.Clone(o.When.Refs())
-	if o.HTTP != nil {
-		refs = append(refs, o.HTTP.Refs()...)
-	}
-	for _, a := range o.Set {
-		refs = append(refs, a.Value.Refs()...)
-	}
-	return slices.ContainsFunc(refs, func(ref template.Ref) bool { return ref.Root == template.RootStatus })
+	return slices.ContainsFunc(reads.Operation(o), func(ref template.Ref) bool { return ref.Root == template.RootStatus })
 }
 
 // assign writes the list's own copy of the userdata: the record is final.
