@@ -50,7 +50,7 @@ func (l *loader) readTeam(root *node) {
 	}
 	l.team.OnFailure = l.readOperations(top.get("on_failure"), site{})
 	l.team.OnEnd = l.readOnEnd(top.get("on_end"))
-	l.team.Webhooks = webhookReader{l.team.Vars}.read(top.get("webhooks"))
+	l.team.Webhooks = l.readWebhooks(top.get("webhooks"))
 	l.team.Summaries = l.readSummaries(top.get("summaries"))
 	l.rules = l.readRules(top.get("rules"))
 

@@ -199,7 +199,7 @@ func (l *loader) checkRefs(s setting, code string, refs []template.Ref, where si
 			l.checkPath(s, code, ref)
 			l.index.use(use{ref: ref, at: s.node, site: where})
 		case where.shared:
-			s.fail(code, "%s cannot be read here: calls share the connections to a model or an MCP server, so its settings read only `env` and `vars`", quote(ref.String()))
+			s.fail(code, "%s cannot be read here: all calls share a model, an MCP server or a webhook, so its settings read only `env` and `vars`", quote(ref.String()))
 		case rootHomes[ref.Root] != "":
 			s.fail(code, "%s can be read only %s", quote(ref.String()), rootHomes[ref.Root])
 		case len(ref.Path) == 0 && l.nearest(ref.Root, roots) == "" && code == codeExpression:

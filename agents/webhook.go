@@ -18,15 +18,12 @@ type Webhook struct {
 	Request *template.Request
 }
 
-// webhookReader reads the team's `webhooks`.
-type webhookReader struct{ vars map[string]any }
-
-func (r webhookReader) read(value setting) (hooks []Webhook) {
+func (l *loader) readWebhooks(value setting) (hooks []Webhook) {
 	for _, item := range value.list() {
 		s := item.section("a webhook")
 		url := s.require("url", "where the events go")
-		hook := Webhook{Line: item.Line, Types: r.readTypes(s.get("types")), Request: &template.Request{
-			Method: http.MethodPost, URL: r.readURL(url),
+		hook := Webhook{Line: item.Line, Types: readEventTypes(s.get("types")), Request: &template.Request{
+			Method: http.MethodPost, URL: l.readURL(url, site{shared: true}),
 			SecretEnv: readSecretVariable(s.require("secret_env", "the environment variable that holds the secret which signs them")),
 			Timeout:   s.get("timeout").duration(10*time.Second, time.Millisecond, 10*time.Minute),
 		}}
@@ -41,27 +38,7 @@ func (r webhookReader) read(value setting) (hooks []Webhook) {
 	return hooks
 }
 
-func (r webhookReader) readURL(s setting) template.URL {
-	if !s.isText() {
-		return template.URL{}
-	}
-	address, err := template.ParseURL(s.Text)
-	for _, ref := range address.Refs() {
-		if ref.Root != template.RootEnv && (ref.Root != template.RootVars || ref.Value(&template.Scope{Vars: r.vars}) == nil) {
-			s.fail(codeTemplate, "a webhook's URL can read only env and the team's vars, and {{%s}} is neither", ref)
-			return address
-		}
-	}
-	if err == nil {
-		err = address.Check(r.vars)
-	}
-	if err != nil {
-		s.fail(codeTemplate, "%v", err)
-	}
-	return address
-}
-
-func (webhookReader) readTypes(value setting) (types []string) {
+func readEventTypes(value setting) (types []string) {
 	for _, item := range value.list() {
 		name := strings.ToLower(item.word(""))
 		if !slices.Contains(event.Types(), name) {
