@@ -88,6 +88,13 @@ func (s *Server) SetTeams(teams ...*agents.Team) error {
 	return s.node.SetTeam(teams...)
 }
 
+// ReloadKeys reads the file of Config.APIKeys again, as SIGHUP does for the command.
+// After an error the old keys stay.
+func (s *Server) ReloadKeys() error {
+	defer s.log.Flush()
+	return s.node.ReloadKeys()
+}
+
 // Shutdown stops taking calls and waits for those in progress, which it hangs up
 // when ctx ends. It then waits for OnEvent to have had their last events, so
 // OnEvent must not call it. An error means that something was not stored.

@@ -50,6 +50,7 @@ type Config struct {
 	SIP             SIPConfig
 	TwilioAuthToken string
 	PublicURL       string // where Twilio reaches the server, with the prefix of a mounted Handler
+	APIKeys         string // a file of keys with less power
 	MaxDuration     time.Duration
 	IdleTimeout     time.Duration
 	HideValues      bool // as --trace-values=false
@@ -87,7 +88,7 @@ type SIPConfig struct {
 func (c Config) node() server.Config {
 	return server.Config{
 		Team: c.Team, Others: c.Others, Tools: maps.Clone(c.Tools), Models: maps.Clone(c.Models),
-		Listen: c.Listen, NoListener: c.NoListener, APIKey: c.APIKey, AllowOrigins: c.AllowOrigins, Pprof: c.Pprof,
+		Listen: c.Listen, NoListener: c.NoListener, APIKey: c.APIKey, APIKeys: c.APIKeys, AllowOrigins: c.AllowOrigins, Pprof: c.Pprof,
 		RTCListen: c.RTCListen, RTCTCPListen: c.RTCTCPListen, PublicIP: c.PublicIP, ICEServers: c.ICEServers,
 		SIP: c.SIP.endpoint(), TwilioAuthToken: c.TwilioAuthToken, PublicURL: c.PublicURL,
 		Redis: c.Redis, Retention: c.Retention, Record: c.Record, HideValues: c.HideValues,

@@ -1,9 +1,13 @@
 package callengine_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -89,6 +93,21 @@ func TestWithNoKeyTheHandlerAnswersOnlyThisMachine(t *testing.T) {
 		if handler.ServeHTTP(reply, request); reply.Code != want {
 			t.Errorf("%s got %d, want %d", peer, reply.Code, want)
 		}
+	}
+}
+
+func TestAKeyOfTheFileWorksOnceItIsReloaded(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "keys.yaml")
+	check(t, os.WriteFile(file, []byte("[]"), 0o600))
+	server := start(t, callengine.Config{NoListener: true, APIKeys: file})
+	check(t, os.WriteFile(file, fmt.Appendf(nil, "- {name: analyst, sha256: %x, scopes: [read]}", sha256.Sum256([]byte("key"))), 0o600))
+	for _, want := range []int{401, 200} {
+		request, reply := httptest.NewRequest(http.MethodGet, "/v1/calls", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer key")
+		if server.Handler().ServeHTTP(reply, request); reply.Code != want {
+			t.Errorf("the key got %d, want %d", reply.Code, want)
+		}
+		check(t, server.ReloadKeys())
 	}
 }
 

@@ -124,10 +124,9 @@ func (c serveCommand) Run(log zerolog.Logger) error {
 	}
 
 	for <-signals == syscall.SIGHUP {
-		if c.APIKeys != "" {
-			if running.ReloadKeys(); c.Script != "" || cmp.Or(c.Team...) == "" {
-				continue // there is no team to reload
-			}
+		_ = running.ReloadKeys() // it logs the outcome
+		if c.APIKeys != "" && (c.Script != "" || cmp.Or(c.Team...) == "") {
+			continue // there is no team to reload
 		}
 		if err := c.reload(running, log); err != nil {
 			log.Error().Err(err).Msg("the team was not reloaded; the old one stays in force")
@@ -162,9 +161,7 @@ func (c serveCommand) drain(running *server.Server, signals <-chan os.Signal, lo
 	defer hangUp()
 	go func() {
 		for <-signals == syscall.SIGHUP {
-			if c.APIKeys != "" {
-				running.ReloadKeys()
-			}
+			_ = running.ReloadKeys()
 			log.Warn().Msg("the team is not reloaded while the server stops")
 		}
 		hangUp()

@@ -38,16 +38,25 @@ func writeKeys(t *testing.T, path, text string) string {
 func TestEveryRouteWithEveryScope(t *testing.T) {
 	t.Parallel()
 	// Who gets in, besides --api-key: keys of one scope, the ticket of the call
-	// ("own"), that of another call ("other") and one that is "unused".
+	// ("own"), that of another call, which is a "chat", and one that is "unused".
+	const anyone = "call read steer recordings erase own chat unused nothing"
 	rows := [][2]string{
+		{"GET /healthz", anyone},
+		{"GET /readyz", anyone},
+		{"GET /metrics", anyone},
+		{"GET /openapi.json", anyone},
 		{"POST /v1/calls", "call unused"},
 		{"POST /v1/tickets", "call"},
-		{"GET /v1/ice-servers", "call steer own other unused"},
+		{"GET /v1/ice-servers", "call steer own chat unused"},
 		{"GET /v1/calls", "read"},
 		{"GET /v1/calls/{session_id}", "read"},
 		{"GET /v1/calls/{session_id}/explanation", "read"},
 		{"GET /v1/events", "read"},
 		{"GET /v1/events?session_id={session_id}", "read"}, // the call is not a text call
+		{"GET /v1/events?session_id={chat}", "read chat"},
+		{"GET /v1/events?session_id={chat}&session_id={session_id}", "read chat"},
+		{"GET /v1/calls/{chat}", "read"},
+		{"GET /v1/calls/{session_id}?session_id={chat}", "read"},
 		{"GET /v1/stats", "read"},
 		{"GET /v1/team", "read"},
 		{"POST /v1/console/layout", "read"},
@@ -67,11 +76,12 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		file, tokens[scope] = file+keyLine(scope, scope), "secret-"+scope
 	}
 	n := start(t, server.Config{APIKey: testKey, APIKeys: writeKeys(t, "", file), Pprof: true})
-	for _, name := range []string{"own", "other", "unused"} {
+	for _, name := range []string{"own", "chat", "unused"} {
 		tokens[name] = n.expect(201, "POST /v1/tickets", "{}").field(t, "ticket")
 	}
 	line, _ := n.as(tokens["own"]).place()
-	n.as(tokens["other"]).place()
+	chat := n.as(tokens["chat"]).expect(201, "POST /v1/calls", `{"channel": "text"}`).field(t, "session_id")
+	ids := strings.NewReplacer("{session_id}", line.ID(), "{chat}", chat)
 
 	var document struct{ Paths map[string]map[string]any }
 	if err := json.Unmarshal([]byte(n.expect(200, "GET /openapi.json", "").body), &document); err != nil {
@@ -80,17 +90,17 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 	for path, methods := range document.Paths {
 		for method := range methods {
 			route := strings.ToUpper(method) + " " + path
-			if strings.HasPrefix(path, "/v1/") && !slices.ContainsFunc(rows, func(row [2]string) bool { return row[0] == route }) {
+			if !slices.ContainsFunc(rows, func(row [2]string) bool { return row[0] == route }) {
 				t.Errorf("%s has no row here: add one, and one to routeAccess in the package api", route)
 			}
 		}
 	}
 	for _, row := range rows {
 		for who, token := range tokens {
-			response := n.as(token).send(strings.ReplaceAll(row[0], "{session_id}", line.ID()), "{}")
+			response := n.as(token).send(ids.Replace(row[0]), "{}")
 			_ = response.Body.Close()
 			refusal := 403
-			if who == "nothing" || row[0] == "POST /v1/calls" && (who == "own" || who == "other") {
+			if who == "nothing" || row[0] == "POST /v1/calls" && (who == "own" || who == "chat") {
 				refusal = 401
 			}
 			status, admitted := response.StatusCode, slices.Contains(strings.Fields(row[1]+" master"), who)
@@ -144,13 +154,17 @@ func TestReloadingTheKeys(t *testing.T) {
 	n.expect(401, "GET /v1/calls", "")
 	revoked, kept := n.as("secret-leaves").send("GET /v1/events", ""), n.as("secret-stays").send("GET /v1/events", "")
 
-	writeKeys(t, path, keyLine("stays", "read")+keyLine("new", "dial"))
-	n.ReloadKeys()
+	reload := func(text string, valid bool) {
+		t.Helper()
+		if writeKeys(t, path, text); (n.ReloadKeys() == nil) != valid {
+			t.Fatalf("the reload of %q should succeed: %v", text, valid)
+		}
+	}
+	reload(keyLine("stays", "read")+keyLine("new", "dial"), false)
 	n.as("secret-leaves").expect(200, "GET /v1/calls", "")
 	n.as("secret-new").expect(401, "GET /v1/calls", "")
 
-	writeKeys(t, path, keyLine("stays", "read")+keyLine("new", "call"))
-	n.ReloadKeys()
+	reload(keyLine("stays", "read")+keyLine("new", "call"), true)
 	n.as("secret-leaves").expect(401, "GET /v1/calls", "")
 	if _, err := io.ReadAll(revoked.Body); err != nil {
 		t.Errorf("the stream of a revoked key did not end: %v", err)
@@ -163,8 +177,7 @@ func TestReloadingTheKeys(t *testing.T) {
 		}
 	}
 
-	writeKeys(t, path, "[]")
-	n.ReloadKeys()
+	reload("[]", true)
 	n.expect(401, "GET /v1/calls", "")
 	log.Lock()
 	defer log.Unlock()

@@ -194,13 +194,18 @@ func (s *Server) URL() string { return s.url }
 // Handler serves the API, the console and Twilio's routes, at the root or behind [http.StripPrefix].
 func (s *Server) Handler() http.Handler { return rooted(s.handler) }
 
-// ReloadKeys reads the file of APIKeys again, and logs the outcome.
-func (s *Server) ReloadKeys() {
-	if count, err := s.keys.Reload(); err != nil {
+// ReloadKeys reads the file of APIKeys again, if there is one, and logs the outcome.
+func (s *Server) ReloadKeys() error {
+	if s.config.APIKeys == "" {
+		return nil
+	}
+	count, err := s.keys.Reload()
+	if err != nil {
 		s.config.Log.Error().Err(err).Msg("the keys were not reloaded; the old ones stay in force")
 	} else {
 		s.config.Log.Info().Str("file", s.config.APIKeys).Int("keys", count).Msg("reloaded the keys")
 	}
+	return err
 }
 
 // Engine is the node's engine.

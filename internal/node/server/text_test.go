@@ -11,7 +11,7 @@ import (
 
 func TestATicketHoldsATextCallThroughAnyNodeAndReadsOnlyItsMessages(t *testing.T) {
 	t.Parallel()
-	config := server.Config{Redis: redistest.Start(t).URL, APIKey: testKey}
+	config := server.Config{Redis: redistest.Start(t).URL, APIKey: testKey, APIKeys: writeKeys(t, "", keyLine("night-desk", "steer"))}
 	holder, other := start(t, config), start(t, config)
 	_, opus := offer(t, media.Opus)
 	for _, body := range []string{`{}`, `{"channel": "sms"}`, `{"channel": "webrtc"}`, strings.Replace(opus, "{", `{"channel": "text",`, 1)} {
@@ -29,6 +29,7 @@ func TestATicketHoldsATextCallThroughAnyNodeAndReadsOnlyItsMessages(t *testing.T
 	page.awaitOf(id, "message").has(t, `"text":"hello"`)
 	other.expect(202, "POST "+path+"/handoff", `{"name": "Billing", "context": "summary", "summary": "a difficult customer"}`)
 	other.awaitOf(id, "agent.handoff")
+	other.as("secret-night-desk").expect(202, "POST "+path+"/messages", `{"text": "typed for them"}`)
 	for _, route := range []string{"GET " + path, "GET " + path + "/explanation", "GET /v1/events", "GET /v1/events?session_id=" + strangers} {
 		page.expect(403, route, "")
 	}
@@ -36,8 +37,12 @@ func TestATicketHoldsATextCallThroughAnyNodeAndReadsOnlyItsMessages(t *testing.T
 	page.expect(204, "DELETE "+path, "")
 
 	read := page.expect(200, "GET /v1/events?session_id="+id, "")
-	read.has(t, `"role":"user","agent":"Desk"`, "event: end")
-	read.lacks(t, "platinum")
+	read.has(t, `"role":"user","agent":"Desk"`, `"agent":"Billing","text":"typed for them"`, "event: end")
+	for _, hidden := range []string{"platinum", "difficult", "night-desk"} {
+		other.expect(200, "GET "+path, "").has(t, hidden)
+		read.lacks(t, hidden)
+	}
+	page.expect(200, "GET /v1/events?type=agent.handoff,call.started&session_id="+id, "").lacks(t, "payload")
 	if all, messages := strings.Count(read.body, `"type":`), strings.Count(read.body, `"type":"message"`); all != messages {
 		t.Errorf("the ticket read %d events, of which %d are messages", all, messages)
 	}
