@@ -75,7 +75,7 @@ func TestAnAgentUsesAPythonMCPServerAcrossAHandoffAndOutlivesIt(t *testing.T) {
 	team, err := agents.Parse("team.yaml", fmt.Appendf(nil, ordersTeam, models.Listener.Addr(), address))
 	must(err)
 	node, err := server.Start(t.Context(), server.Config{
-		Team: team, Getenv: func(string) string { return "scripted" },
+		Team: team, Getenv: onlyAModelKey,
 		OnEvent: func(e call.Event) { _, _ = fmt.Fprintf(events, "%s %s\n", e.Type, e.Payload) },
 	})
 	must(err)

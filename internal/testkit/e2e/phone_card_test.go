@@ -178,7 +178,7 @@ func payByKeypad(t *testing.T, dial func(*testing.T, *server.Server) cardPhone) 
 	must(err)
 	node, err := server.Start(t.Context(), server.Config{
 		Team: team, Redis: store.URL, Record: recordings, SIP: sip.Config{Listen: "127.0.0.1:0"}, TwilioAuthToken: cardToken,
-		Getenv: func(string) string { return "scripted" }, Log: zerolog.New(log).Level(zerolog.DebugLevel),
+		Getenv: onlyAModelKey, Log: zerolog.New(log).Level(zerolog.DebugLevel),
 		OnEvent: func(event call.Event) { _ = json.NewEncoder(events).Encode(event) }, // a tap cannot fail
 	})
 	must(err)

@@ -20,6 +20,9 @@ models:
   cascade: {provider: cascade, stt: {model: m}, llm: {model: m}, tts: {model: m}}
 `
 
+// onlyAModelKey is an environment for a node whose `openai` model is a scripted server.
+func onlyAModelKey(name string) string { return map[string]string{"OPENAI_API_KEY": "scripted"}[name] }
+
 func runOnProviders(t *testing.T, format audio.Format, agentsText string, test func(*calltest.Rig)) {
 	config := calltest.Config{
 		Team: calltest.Team(t, everyProvider+agentsText), Format: format, Profile: scripted.Standard, Model: providers.AsNamed,
