@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,7 +60,7 @@ func New(team *agents.Team, client *http.Client, log zerolog.Logger) (*Shelf, er
 				servers[key] = newServer(request, client, log)
 				shelf.servers = append(shelf.servers, servers[key])
 			}
-			servers[key].wanted = append(servers[key].wanted, wanted.Tools...)
+			servers[key].wanted = slices.Compact(slices.Sorted(slices.Values(append(servers[key].wanted, wanted.Tools...))))
 			shelf.entries = append(shelf.entries, entry{wanted, agent, servers[key]})
 		}
 	}

@@ -144,8 +144,12 @@ func (r *Runner) goOn(l *List) {
 	l.then()
 }
 
+func (r *Runner) originOf(l *List) webhook.Origin {
+	return webhook.Origin{SessionID: r.config.SessionID, Agent: l.Visit.Agent.Name, Tool: l.name, StartedAt: l.startedAt}
+}
+
 func (r *Runner) send(l *List, request *http.Request, operation *agents.Operation) {
-	origin := webhook.Origin{SessionID: r.config.SessionID, Agent: l.Visit.Agent.Name, Tool: l.name, StartedAt: l.startedAt}
+	origin := r.originOf(l)
 	do := func(ctx context.Context) (webhook.Response, error) {
 		return webhook.Do(webhook.WithOrigin(ctx, origin), r.config.Client, request, operation.HTTP.Timeout)
 	}

@@ -98,7 +98,8 @@ func (r *Runner) runFunction(l *List) {
 
 // callServer reports an MCP tool as one request, whose status is 0 if it failed.
 func (r *Runner) callServer(l *List, tool *mcptools.Tool) {
-	run := func(ctx context.Context) (any, error) { return tool.Call(ctx, l.args) }
+	origin := r.originOf(l)
+	run := func(ctx context.Context) (any, error) { return tool.Call(webhook.WithOrigin(ctx, origin), l.args) }
 	loop.Beside(r.loop, 0, run, func(result any, err error) {
 		reply := exchange{operation: -1}
 		if l.failure = err; err == nil {

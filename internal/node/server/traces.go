@@ -22,10 +22,11 @@ func (s *Server) openTraces(ctx context.Context, config Config) (*traces.Tracer,
 func (s *Server) declaresTool(name string) bool {
 	for _, team := range s.Engine().Teams() {
 		for _, agent := range team.Agents {
-			if slices.ContainsFunc(agent.Tools, func(tool *agents.Tool) bool { return tool.Name == name }) {
+			if slices.ContainsFunc(agent.Tools, func(tool *agents.Tool) bool { return tool.Name == name }) ||
+				slices.ContainsFunc(agent.MCP, func(server *agents.MCPServer) bool { return slices.Contains(server.Tools, name) }) {
 				return true
 			}
 		}
 	}
-	return name == "on_enter" || name == "on_voicemail" || name == "on_failure"
+	return slices.Contains([]string{agents.SaveFieldsTool, "on_enter", "on_voicemail", "on_failure"}, name)
 }

@@ -1,7 +1,9 @@
 package server_test
 
 import (
+	"context"
 	"encoding/hex"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
@@ -35,11 +38,17 @@ func TestACallIsOneTraceWithNoWordsAndNoValues(t *testing.T) {
 		}
 	}))
 	defer outside.Close()
+	crm := mcp.NewServer(&mcp.Implementation{Name: "crm", Version: "1"}, nil)
+	mcp.AddTool(crm, &mcp.Tool{Name: "find"}, func(context.Context, *mcp.CallToolRequest, struct{ ID string }) (*mcp.CallToolResult, any, error) {
+		return nil, nil, errors.New("zq refusal")
+	})
+	tools := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm }, nil))
+	defer tools.Close()
 	model := httptest.NewServer(scripted.New(scripted.Options{Script: func(c scripted.Context) scripted.Reply {
 		said := func(text string) scripted.Reply { return scripted.Do(scripted.Say(text, 100*time.Millisecond)) }
 		switch last := len(c.Items) - 1; {
 		case last >= 0 && c.Items[last].Kind == scripted.User && c.Items[last].Text == "zq question":
-			return scripted.Do(scripted.Call("lookup", `{}`), scripted.Call("zq_made_up", `{}`))
+			return scripted.Do(scripted.Call("lookup", `{}`), scripted.Call("zq_made_up", `{}`), scripted.Call("find", `{"ID": "zq id"}`), scripted.Call("find", `{"ID": 7}`))
 		case last >= 0 && c.Items[last].Kind == scripted.ToolResult:
 			return said("zq answer")
 		}
@@ -51,6 +60,8 @@ func TestACallIsOneTraceWithNoWordsAndNoValues(t *testing.T) {
 models: {main: {provider: openai, url: "ws`+strings.TrimPrefix(model.URL, "http")+`"}}
 agents:
   - name: Desk
+    greeting: zq hello
+    mcp: [{url: "`+tools.URL+`", tools: [find]}]
     tools: [{name: lookup, description: Look., operations: [{http: {url: "`+outside.URL+`/lookup?who={{userdata.name}}"}}]}]
   - name: Billing
 on_end: [{http: {url: "`+outside.URL+`/end"}}]`)})
@@ -66,7 +77,7 @@ on_end: [{http: {url: "`+outside.URL+`/end"}}]`)})
 	n.expect(202, "POST /v1/calls/"+id+"/messages", `{"text": "zq question"}`)
 	for deadline := time.Now().Add(30 * time.Second); !strings.Contains(n.expect(200, "GET /v1/calls/"+id, "").body, "zq answer"); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("the agent did not answer")
+			t.Fatalf("the agent did not answer: %s", n.expect(200, "GET /v1/calls/"+id, "").body)
 		}
 	}
 	n.expect(202, "POST /v1/calls/"+id+"/handoff", `{"name": "Billing", "context": "summary", "summary": "zq summary"}`)
@@ -100,8 +111,9 @@ on_end: [{http: {url: "`+outside.URL+`/end"}}]`)})
 	}
 	tree.has(t, "the client > call;", "call > visit Desk;", "visit Desk > turn;", "visit Desk > tool lookup;", "tool lookup > GET;", "visit Desk > tool unknown;",
 		"call > handoff;", "handoff > handoff.connect;", "handoff > handoff.seed;", "handoff > handoff.first_audio;", "call > visit Billing;")
-	if strings.Count(tree.body, "> tool lookup;") != 1 {
-		t.Errorf("the tool has more than one span: %s", tree.body)
+	tree.has(t, "tool find > POST;")
+	if strings.Count(tree.body, "> tool lookup;") != 1 || strings.Count(tree.body, "> tool find;") != 2 {
+		t.Errorf("each run of a tool should have one span: %s", tree.body)
 	}
 	for path, span := range map[string]string{"/lookup": "GET", "/end": "call"} {
 		if want := "00-" + traceID + "-" + ids[span] + "-01"; parents[path] != want {

@@ -25,14 +25,16 @@ type callTrace struct {
 	visits   map[string]trace.Span // each agent's latest: a turn or a tool may outlast it
 	lastSaid time.Time             // when the latest message was written, or the visit began
 	decided  map[string]time.Time  // by handoff id
-	tools    []runningTool
+	tools    []toolRun
 }
 
-// runningTool has its span ahead of its event, since a request has had to name it.
-type runningTool struct {
+// toolRun has its span ahead of its event, since a request has had to name it.
+// It is kept once it has ended: an MCP server is told of a timeout only then.
+type toolRun struct {
 	name      string
 	startedAt time.Time
 	span      trace.Span
+	ended     bool
 }
 
 func text(name, value string) attribute.KeyValue { return attribute.String("callengine."+name, value) }
@@ -135,13 +137,13 @@ func (c *callTrace) startTool(agent, name string, at time.Time) trace.Span {
 func (c *callTrace) tool(p *event.ToolCalled, at time.Time) {
 	began := at.Add(-millis(&p.DurationMS))
 	// Both of the event's times are cut to the millisecond.
-	i := slices.IndexFunc(c.tools, func(t runningTool) bool {
-		return t.name == p.Name && t.startedAt.Sub(began).Abs() <= 2*time.Millisecond
+	i := slices.IndexFunc(c.tools, func(t toolRun) bool {
+		return !t.ended && t.name == p.Name && t.startedAt.Sub(began).Abs() <= 2*time.Millisecond
 	})
 	var span trace.Span
 	switch {
 	case i >= 0:
-		span, c.tools = c.tools[i].span, slices.Delete(c.tools, i, i+1)
+		span, c.tools[i].ended = c.tools[i].span, true
 	case p.Status == "ok" || c.tracer.Declared(p.Name):
 		span = c.startTool(p.Agent, p.Name, began)
 	default:
@@ -153,7 +155,7 @@ func (c *callTrace) tool(p *event.ToolCalled, at time.Time) {
 	span.End(trace.WithTimestamp(at))
 }
 
-// toolAt returns the span of a tool that is running.
+// toolAt returns the span of a run of a tool.
 func (c *callTrace) toolAt(agent, name string, startedAt time.Time) trace.Span {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -163,7 +165,7 @@ func (c *callTrace) toolAt(agent, name string, startedAt time.Time) trace.Span {
 		}
 	}
 	span := c.startTool(agent, name, startedAt.Truncate(time.Millisecond))
-	c.tools = append(c.tools, runningTool{name, startedAt, span})
+	c.tools = append(c.tools, toolRun{name: name, startedAt: startedAt, span: span})
 	return span
 }
 

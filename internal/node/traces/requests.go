@@ -11,7 +11,7 @@ import (
 	"github.com/callengine/callengine/internal/webhook"
 )
 
-// Client returns one that gives the requests of `http` operations a span and a traceparent. It is nil if t is.
+// Client returns one that gives the requests of tools a span and a traceparent. It is nil if t is.
 func (t *Tracer) Client() *http.Client {
 	if t == nil {
 		return nil
