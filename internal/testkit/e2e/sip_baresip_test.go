@@ -65,7 +65,7 @@ func TestBaresip(t *testing.T) {
 // softphoneCall has one baresip call in with a password, and another wait to be rung.
 func softphoneCall(t *testing.T, codec, transport, transfer string) (node sipNode, caller, person *softphone) {
 	port := freeSIPPort(t)
-	person = startSoftphone(t, port, "<sip:person@127.0.0.1>;answermode=auto;audio_codecs=PCMU/8000/1", tone.Make(audio.PCMU, personTone, time.Second))
+	person = startSoftphone(t, port, "<sip:person@127.0.0.1>;answermode=auto;audio_codecs=PCMU/8000/1", phrase(personTone))
 	config, account := sip.Config{User: "caller", Password: "sesame"}, "<sip:caller@127.0.0.1>;auth_pass=sesame;audio_codecs="+codec
 	if transport == "tls" {
 		needProgram(t, "openssl", "openssl")

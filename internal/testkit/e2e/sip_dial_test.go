@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -51,15 +52,12 @@ func startCallee(t *testing.T, port string, calls int) (wait func()) {
 	sound := func(name string, parts ...[]byte) string {
 		return writeSIPFile(t, folder, name, slices.Concat(append(parts, tone.Make(audio.PCMU, tone.Silence, 5*time.Second))...))
 	}
-	word, gap := tone.Make(audio.PCMU, personTone, 500*time.Millisecond), tone.Make(audio.PCMU, tone.Silence, 200*time.Millisecond)
+	word := tone.Make(audio.PCMU, personTone, 700*time.Millisecond)
 	var scenario, output bytes.Buffer
 	err := template.Must(template.ParseFiles("testdata/sipp_callee.xml")).Execute(&scenario, map[string]any{
 		"Digits": []int{0, 1, 2, 3, 4, 5, 6, 7}, "RingsOn": 4,
 		"Refusals": map[int]string{0: "486 Busy Here", 1: "603 Decline", 2: "404 Not Found", 3: "480 Temporarily Unavailable"},
-		"Answers": map[int]string{
-			5: sound("person.ulaw", gap, word), 6: sound("silence.ulaw"),
-			7: sound("machine.ulaw", gap, word, gap, word, gap, tone.Make(audio.PCMU, 7, 400*time.Millisecond)),
-		},
+		"Answers":  map[int]string{5: sound("person.ulaw", word), 6: sound("silence.ulaw"), 7: sound("machine.ulaw", word, mailboxBeep)},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -70,6 +68,12 @@ func startCallee(t *testing.T, port string, calls int) (wait func()) {
 	if err := sipp.Start(); err != nil {
 		t.Fatal(err)
 	}
+	// Whoever can bind its port would take it from SIPp, so the system's list is read.
+	pollUntil(t, "sipp to listen", func() bool {
+		number, _ := strconv.Atoi(port)
+		sockets, err := os.ReadFile("/proc/net/udp")
+		return err != nil || bytes.Contains(sockets, fmt.Appendf(nil, " 0100007F:%04X ", number))
+	})
 	return func() {
 		if err := sipp.Wait(); err != nil {
 			t.Fatalf("sipp: %v\n%s", err, output.Bytes())
@@ -77,7 +81,7 @@ func startCallee(t *testing.T, port string, calls int) (wait func()) {
 	}
 }
 
-// dialSIPp places calls of each outcome in turn, eight at a time. An INVITE that comes before SIPp listens is sent again.
+// dialSIPp places calls of each outcome in turn, eight at a time.
 func dialSIPp(t *testing.T, calls int) sipNode {
 	port := freeSIPPort(t)
 	wait := startCallee(t, port, calls)
@@ -88,7 +92,7 @@ func dialSIPp(t *testing.T, calls int) sipNode {
 		pollUntil(t, "room for a call", func() bool { return node.Engine().Active() < len(dialOutcomes) })
 		digit, offer := i%len(dialOutcomes), api.Offer{}
 		if offer.To = fmt.Sprintf("tel:+1555%03d%d", i, digit); digit == 4 {
-			offer.RingTimeout = "2s"
+			offer.RingTimeout = "3s"
 		}
 		id, err := server.Dial(t.Context(), "", offer)
 		if err != nil {
@@ -100,7 +104,7 @@ func dialSIPp(t *testing.T, calls int) sipNode {
 	for _, record := range node.endedCalls(calls) {
 		said := ""
 		for _, m := range record.Transcript {
-			if m.Role == "agent" {
+			if m.Role == "assistant" {
 				said += m.Text
 			}
 		}

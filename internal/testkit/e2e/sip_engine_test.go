@@ -13,17 +13,29 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/internal/line/sip"
 	"github.com/callengine/callengine/internal/node/server"
 	"github.com/callengine/callengine/internal/sim/scripted"
+	"github.com/callengine/callengine/internal/sim/tone"
 )
 
-// The tones of the people on a SIP call. Agents have those of their voices.
-const callerTone, personTone = 15, 17
+// The tones of the people on a SIP call. Agents have those of their voices. That of
+// one who is rung is too high to pass for a mailbox's beep, however packets are lost.
+const callerTone, personTone = 15, 25
+
+// mailboxBeep is at 1 kHz.
+var mailboxBeep = tone.Make(audio.PCMU, 7, 600*time.Millisecond)
+
+// phrase is a word and the wait for an answer. Said over and over, it is still a person's speech.
+func phrase(id int) []byte {
+	return append(tone.Make(audio.PCMU, id, 400*time.Millisecond), tone.Make(audio.PCMU, tone.Silence, 1600*time.Millisecond)...)
+}
 
 // longSIP asks for the long form of the SIP tests.
 var longSIP = os.Getenv("CALLENGINE_SIP_LONG") != ""
@@ -86,8 +98,9 @@ func startSIPNode(t *testing.T, config sip.Config, script scripted.Script, teamT
 	}
 	config.Listen = "127.0.0.1:0"
 	settings := server.Config{
-		Team: team, SIP: config, MaxCalls: 200, AllowDestinations: []string{"+1555"}, Getenv: func(string) string { return "scripted" },
-		Log: zerolog.New(t.Output()).Level(zerolog.WarnLevel),
+		Team: team, SIP: config, MaxCalls: 200, AllowDestinations: []string{"+1555"},
+		Getenv: func(name string) string { return map[string]string{"OPENAI_API_KEY": "scripted"}[name] },
+		Log:    zerolog.New(t.Output()).Level(zerolog.WarnLevel),
 	}
 	for _, change := range changes {
 		change(&settings)

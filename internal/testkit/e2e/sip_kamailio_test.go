@@ -5,7 +5,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"net"
 	"net/http"
 	"os"
@@ -59,6 +58,12 @@ agents:
 // The carrier's numbers.
 const customer, mailbox, noKey, colleague = "+15550200", "+15550201", "+15550202", "+15550203"
 
+// firstWords are what some of them say on picking up.
+var firstWords = map[string][]byte{
+	customer: phrase(personTone),
+	mailbox:  append(tone.Make(audio.PCMU, personTone, 800*time.Millisecond), mailboxBeep...),
+}
+
 func TestKamailioInFrontOfTwoNodes(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "kamailio", "kamailio")
@@ -71,8 +76,7 @@ func TestKamailioInFrontOfTwoNodes(t *testing.T) {
 	config.Trace = trace
 	full := startSIPNode(t, config, softphoneScript, proxyTeam, small)
 	startProxy(t, proxy, fmt.Sprintf("1 sip:%s\n1 sip:%s\n2 sip:%s\n", full.SIPAddr(), free.SIPAddr(), network.Addr()))
-	pause := func(length time.Duration) []byte { return tone.Make(audio.PCMU, tone.Silence, length) }
-	words := func(id int) []byte { return tone.Make(audio.PCMU, id, 400*time.Millisecond) }
+	talk := func(id int) []byte { return bytes.Repeat(phrase(id), 30) }
 
 	// A call out fills one node for the rest of the test.
 	response, err := http.Post(full.URL()+"/v1/calls", "application/json", strings.NewReader(`{"to": "tel:`+customer+`"}`))
@@ -80,34 +84,32 @@ func TestKamailioInFrontOfTwoNodes(t *testing.T) {
 		t.Fatalf("calling out: %v; error: %v", response, err)
 	}
 	calledBack := network.answer(customer)
-	calledBack.say(pause(200*time.Millisecond), words(callerTone))
 	calledBack.waitToHear(tone.ForVoice("alloy"))
 
 	// The proxy takes the nodes in turn, so of two calls in, one is offered to the full node.
 	callIn := func(number, header, voice string) *handset {
 		h := network.dial(number, header)
 		h.waitToHear(tone.ForVoice(voice))
-		h.say(pause(700*time.Millisecond), words(callerTone))
+		h.say(tone.Make(audio.PCMU, tone.Silence, 700*time.Millisecond), talk(callerTone))
 		return h
 	}
 	converse := func(caller, person *handset, header string) {
 		if got := person.request.Headers["x-case"]; got != header {
 			t.Errorf("the header came out as %q, want %q", got, header)
 		}
-		caller.say(bytes.Repeat(words(callerTone), 25))
+		caller.say(talk(callerTone))
 		person.waitToHear(callerTone)
-		person.say(words(personTone))
+		person.say(talk(personTone))
 		caller.waitToHear(personTone)
 		person.Close()
 		caller.waitForEnd()
 	}
 	// This carrier refuses REFER.
 	converse(callIn("+15550101", "41; cold", "marin"), network.answer(colleague), "41; cold")
-	free.endedCalls(1)
+	pollUntil(t, "room on the free node", func() bool { return free.Engine().Active() == 0 })
 
 	caller := callIn("+15550102", "42", "cedar")
 	machine := network.answer(mailbox)
-	machine.say(words(personTone), words(personTone), pause(200*time.Millisecond), mailboxBeep())
 	absent := network.answer(noKey)
 	person := network.answer(colleague)
 	person.waitToHear(tone.ForVoice("cedar"))
@@ -136,14 +138,6 @@ func TestKamailioInFrontOfTwoNodes(t *testing.T) {
 	if text, _ := os.ReadFile(trace); !regexp.MustCompile(`(?s)\nINVITE sip:\+1555010.*m=audio 32[23]\d\d .*503 Service Unavailable.*Retry-After`).Match(text) {
 		t.Errorf("the full node's trace:\n%s", text)
 	}
-}
-
-func mailboxBeep() []byte {
-	samples := make([]int16, 3200)
-	for i := range samples {
-		samples[i] = int16(8000 * math.Sin(2*math.Pi*1000*float64(i)/8000))
-	}
-	return audio.PCMU.Encode(nil, samples)
 }
 
 // startProxy runs the configuration in the manual.
@@ -211,7 +205,9 @@ func (n *phoneNetwork) Admit(call.Request) error { return nil }
 
 func (n *phoneNetwork) Start(leg call.Leg, request call.Request) (*call.Call, error) {
 	leg.(call.RingingLeg).Answer()
-	n.rung <- newHandset(n.t, leg, request)
+	h := newHandset(n.t, leg, request)
+	h.say(firstWords[request.To])
+	n.rung <- h
 	return nil, nil
 }
 
