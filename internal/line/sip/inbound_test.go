@@ -295,6 +295,11 @@ func TestRefer(t *testing.T) {
 	notify("486 Busy Here")
 	expectSignals(t, leg, call.Busy)
 
+	leg.Refer("tel:+15550199")
+	p.reply(p.expectRequest(sip.REFER), 202, "")
+	notify("416 Unsupported URI Scheme")
+	expectSignals(t, leg, call.ReferRefused)
+
 	leg.Refer("sip:alice@example.com")
 	p.reply(p.expectRequest(sip.REFER), 202, "")
 	notify("200 OK")

@@ -33,7 +33,7 @@ type leg struct {
 	gone    chan struct{}          // closed when the far end has sent BYE
 	leave   func()                 // closes gone
 	silent  atomic.Bool            // end with no BYE
-	reached atomic.Bool            // some server has responded to our INVITE
+	reached atomic.Bool            // the server has responded to our INVITE
 	awaited atomic.Pointer[string] // the RAck of the PRACK that is due, if one is
 	done    chan struct{}          // closed when the goroutine has finished
 	failure error                  // why ringing failed; written before the last signal

@@ -2,12 +2,14 @@ package sip
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/emiago/sipgo/sip"
+	"github.com/rs/zerolog"
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call"
@@ -56,15 +58,26 @@ func (e *Endpoint) DialOrder(order carrier.Order, format audio.Format) call.Leg 
 	return l
 }
 
+// HasTrunk reports whether a tel: address can be rung.
+func (e *Endpoint) HasTrunk() bool { return len(e.trunks) > 0 }
+
 func (l *leg) dial(order carrier.Order, codecs []media.Codec) {
+	order.CallID = cmp.Or(order.CallID, rand.Text())
+	log := l.endpoint.config.Log.With().Str("call_id", order.CallID).Logger()
 	started := l.endpoint.spawn(func() {
 		l.live(func() bool {
-			established, err := l.ring(order, codecs)
-			if err != nil && l.open.Err() == nil {
-				l.endpoint.config.Log.Warn().Err(err).Msg("an outgoing SIP call failed")
-				l.failure = err
-				l.end(outcome(err))
+			established, err := l.ring(order, codecs, log)
+			if err == nil || l.open.Err() != nil && !isDead(err) {
+				return established
 			}
+			kind := outcome(err)
+			if kind == call.Unreachable {
+				log.Warn().Err(err).Msg("an outgoing SIP call failed")
+			} else {
+				log.Info().Err(err).Msg("an outgoing SIP call was not answered")
+			}
+			l.failure = err
+			l.end(kind)
 			return established
 		})
 	})
@@ -74,42 +87,49 @@ func (l *leg) dial(order carrier.Order, codecs []media.Codec) {
 	}
 }
 
-// Reached reports whether any server has responded to an outgoing call. If none has,
+// Reached reports whether the server that has an outgoing call has responded. If not,
 // nobody has failed to answer it.
 func (l *leg) Reached() bool { return l.reached.Load() }
 
 // ring tries each way in turn, until one has a phone at its end (RFC 3263, 4.3). It
 // reports whether there is a dialog to end, which there may be despite an error.
-func (l *leg) ring(order carrier.Order, codecs []media.Codec) (established bool, err error) {
+func (l *leg) ring(order carrier.Order, codecs []media.Codec, log zerolog.Logger) (established bool, err error) {
 	e := l.endpoint
 	to, headers, err := splitOrder(order)
 	if err != nil {
 		return false, err
 	}
-	ways, err := e.waysTo(l.open, to)
-	callID := cmp.Or(order.CallID, rand.Text())
-	for n, w := range ways {
-		if err := l.prepare(e.dialogBy(w, cmp.Or(order.CallerID, e.config.CallerID, order.From), callID), codecs); err != nil {
+	for w, noWay := range e.waysTo(l.open, to) {
+		if l.open.Err() != nil {
+			return false, cmp.Or(err, l.open.Err())
+		} else if err != nil {
+			log.Warn().Err(err).Msg("trying the next address for an outgoing SIP call")
+		}
+		if err = noWay; err != nil {
+			continue
+		}
+		if err := l.prepare(e.dialogBy(w, cmp.Or(order.CallerID, e.config.CallerID, order.From), order.CallID), codecs); err != nil {
 			return false, err
 		}
 		i := &invitation{
 			offer: l.negotiation.offer(), headers: headers, wanted: l.open, patience: e.config.patience, onHeard: func() { l.reached.Store(true) },
 		}
-		if n == len(ways)-1 {
+		if w.isLast {
 			i.patience *= 2
 		}
-		if established, err = l.tryWay(i); established || i.rang || l.open.Err() != nil || !isServersFault(err) {
+		if established, err = l.tryWay(i); established || i.rang || !isServersFault(err) {
 			break
 		}
-		if errors.Is(err, errDead) {
+		l.reached.Store(false)
+		if err = fmt.Errorf("%s: %w", w.hop.addr, err); isDead(err) {
 			w.trunk.shun(w.hop)
-		}
-		if n < len(ways)-1 {
-			e.config.Log.Warn().Err(err).Stringer("address", w.hop.addr).Msg("trying the next address for an outgoing SIP call")
 		}
 	}
 	return established, err
 }
+
+// isDead leaves out a server that we stopped waiting for.
+func isDead(err error) bool { return errors.Is(err, errDead) && !errors.Is(err, context.Canceled) }
 
 // isServersFault reports whether another server might do better. A proxy passes on a 503 as 500.
 func isServersFault(err error) bool {

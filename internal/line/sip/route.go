@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/emiago/sipgo/sip"
@@ -15,48 +16,68 @@ type way struct {
 	target sip.Uri
 	routes []sip.Uri
 	hop    hop
+	isLast bool
 }
 
-// waysTo lists the ways to an address, in the order in which to try them. It has one
-// at least, or an error.
-func (e *Endpoint) waysTo(ctx context.Context, to string) (ways []way, err error) {
-	number, isNumber := telNumber(to)
-	target, err := parseURI(to)
-	switch {
-	case isNumber && len(e.trunks) == 0:
-		return nil, errors.New("a tel: address needs --sip-trunk")
-	case !isNumber && err != nil:
-		return nil, err
-	}
-	target.Password = ""
+// waysTo gives the ways to an address in the order in which to try them, and an error
+// for each trunk that has none. A trunk's name is looked up only when its turn comes,
+// so that trouble with a spare's name holds up no call.
+func (e *Endpoint) waysTo(ctx context.Context, to string) iter.Seq2[way, error] {
 	through := e.trunks
 	if len(through) == 0 {
 		through = trunks{nil}
 	}
-	for _, t := range through {
-		if isNumber {
-			target = t.address(number)
-		}
-		routes, first := e.routesTo(t, target), target
-		if len(routes) > 0 {
-			first = routes[0]
-		} else if t != nil {
-			first = t.uri
-		}
-		var hops []hop
-		if transportOf(target) == overTLS && transportOf(first) != overTLS {
-			err = errors.New("the address asks for TLS, which the trunk does not use")
-		} else {
-			hops, err = e.hopsTo(ctx, t, first)
-		}
-		for _, next := range hops {
-			ways = append(ways, way{t, target, routes, next})
+	isShunned := func(w way) bool { return w.trunk.shuns(w.hop) }
+	return func(yield func(way, error) bool) {
+		var waiting []way
+		for n, t := range through {
+			hasSpare := n < len(through)-1
+			ways, err := e.waysThrough(ctx, t, to, hasSpare || len(waiting) > 0)
+			if err != nil && !yield(way{}, err) {
+				return
+			}
+			for waiting = lastOf(append(waiting, ways...), isShunned); len(waiting) > 0; waiting = waiting[1:] {
+				w := waiting[0]
+				if w.isLast = !hasSpare && len(waiting) == 1; hasSpare && isShunned(w) {
+					break
+				} else if !yield(w, nil) {
+					return
+				}
+			}
 		}
 	}
-	if len(ways) == 0 {
+}
+
+// waysThrough has one way at least, or an error. t may be nil.
+func (e *Endpoint) waysThrough(ctx context.Context, t *trunk, to string, hurry bool) (ways []way, err error) {
+	target, err := parseURI(to)
+	if number, isNumber := telNumber(to); isNumber && t == nil {
+		return nil, errors.New("a tel: address needs --sip-trunk")
+	} else if isNumber {
+		target = t.address(number)
+	} else if err != nil {
 		return nil, err
 	}
-	return lastOf(ways, func(w way) bool { return w.trunk.shuns(w.hop) }), nil
+	target.Password = ""
+	routes, first := e.routesTo(t, target), target
+	if len(routes) > 0 {
+		first = routes[0]
+	} else if t != nil {
+		first = t.uri
+	}
+	if transportOf(target) == overTLS && transportOf(first) != overTLS {
+		return nil, errors.New("the address asks for TLS, which the trunk does not use")
+	}
+	if hurry {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, naptrTimeout+e.config.patience)
+		defer stop()
+	}
+	hops, err := e.hopsTo(ctx, t, first)
+	for _, next := range hops {
+		ways = append(ways, way{trunk: t, target: target, routes: routes, hop: next})
+	}
+	return ways, err
 }
 
 // routesTo are the proxies that a request outside a call is sent through. t may be nil.

@@ -18,9 +18,13 @@ import (
 
 const hidden = "[hidden]"
 
+// secretName is that of a header whose value is hidden.
+const secretName = `[\w-]*(?:authorization|authentication-info|password|secret|token|api-?key)[\w-]*`
+
 // secrets match what a trace must not hold. The first group of each is kept, and so is any second.
 var secrets = []*regexp.Regexp{
-	regexp.MustCompile(`(?i)^([\w-]*(?:authorization|authentication-info|password|secret|token|api-?key)[\w-]*\s*:\s*).*`),
+	regexp.MustCompile(`(?i)^(` + secretName + `\s*:\s*).*`),
+	regexp.MustCompile(`(?i)([?&]` + secretName + `=)[^&>\s]*`), // the same inside an address, as in Refer-To
 	regexp.MustCompile(`(?i)(inline:)[^\s|;]+`),
 	regexp.MustCompile(`(?i)^(k=|a=key-mgmt:|a=ice-pwd:).*`),
 	regexp.MustCompile(`(?i)(sips?:[^\s:@<>]*:)[^\s@<>]*(@)`),

@@ -18,7 +18,8 @@ func TestATraceHasEveryMessageAndNoSecret(t *testing.T) {
 	n := newNode(t, config)
 	p := newPeer(t, n.Addr())
 	answer := p.invite(p.sdp("RTP/SAVP 0\na=crypto:1 "+usualSuite+" "+testKey+"|2^31"),
-		"authorization: Digest username=\"a\",\r\n response=\"hunter1\"", "X-Api-Key: hunter2", "Reply-To: <sip:a:hunter3@example.com:5060>", "X-Note: \x1b[2Jplain")
+		"authorization: Digest username=\"a\",\r\n response=\"hunter1\"", "X-Api-Key: hunter2", "Reply-To: <sip:a:hunter3@example.com:5060>", "Refer-To: <sip:b@example.com?X-Case=1&X-Token=hunter4>",
+		"X-Note: \x1b[2Jplain")
 	p.ask(200, "INFO", "Signal=7", "Content-Type: application/dtmf-relay")
 	p.ask(200, "BYE", "")
 	expectSignals(t, n.Dial("sips:desk@"+n.TLSAddr().String(), "", audio.PCMU), call.Connected)

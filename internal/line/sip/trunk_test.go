@@ -91,13 +91,27 @@ func TestADeadTrunkIsUnreachable(t *testing.T) {
 	}
 	defer func() { _ = mute.Close() }()
 	dead := newPeer(t, netip.AddrPort{})
-	n := newNode(t, Config{Trunk: "sips:" + mute.Addr().String(), MoreTrunks: []string{"sip:gone.test", "sip:" + dead.addr().String()}, Listen: "127.0.0.1:0", patience: brief})
+	n := newNode(t, Config{Trunk: "sips:" + mute.Addr().String(), MoreTrunks: []string{"sip:gone.test", "sip:" + dead.addr().String()}, Listen: "127.0.0.1:0", dnsServer: serveDNS(t), patience: brief})
 	dialled := n.Dial("tel:+15550199", "", audio.PCMU)
 	dead.expectRequest(sip.INVITE)
 	if expectSignals(t, dialled, call.Unreachable); dialled.(*leg).Reached() {
 		t.Error("it is said to have been reached")
 	}
 	expectText(t, n.logged(), "does not respond")
+}
+
+func TestANameIsLookedUpOnlyInItsTurnAndNotForLong(t *testing.T) {
+	t.Parallel()
+	good, deafDNS := newPeer(t, netip.AddrPort{}), newPeer(t, netip.AddrPort{})
+	n := newNode(t, Config{
+		Listen: "127.0.0.1:0", Trunk: "sip:first.test:5060", MoreTrunks: []string{"sip:" + good.addr().String(), "sip:spare.test"},
+		dnsServer: deafDNS.addr().String(), patience: brief,
+	})
+	leg := n.Dial("tel:1", "", audio.PCMU)
+	good.reply(good.expectRequest(sip.INVITE), 486, "")
+	if expectSignals(t, leg, call.Busy); !strings.Contains(n.logged(), "first.test") || strings.Contains(n.logged(), "spare.test") {
+		t.Errorf("the log has:\n%s", n.logged())
+	}
 }
 
 func TestEachTrunkHasItsOwnAccount(t *testing.T) {
