@@ -83,8 +83,7 @@ func (c *Call) open(origin Request, entry *agents.Agent) {
 	first.First = true
 	direction := inbound
 	if c.opening != nil {
-		direction = outbound
-		c.opening.Brief(first)
+		direction, first.Rang = outbound, true
 	}
 	c.values.SetDirection(direction)
 	c.seats.Give(session.Vacant(first))

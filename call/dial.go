@@ -12,6 +12,7 @@ import (
 
 	"github.com/callengine/callengine/audio"
 	"github.com/callengine/callengine/call/internal/outgoing"
+	"github.com/callengine/callengine/call/internal/transfer"
 	"github.com/callengine/callengine/internal/line/carrier"
 	"github.com/callengine/callengine/internal/line/destination"
 )
@@ -46,6 +47,13 @@ func newExchange(options Options) (exchange, error) {
 	return exchange{options.Dialer, allowed, rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)}, nil
 }
 
+func (x exchange) canRing(address destination.Address) bool {
+	if own, ok := x.dialer.(interface{ HasTrunk() bool }); ok && address.Number != "" {
+		return own.HasTrunk()
+	}
+	return x.dialer != nil
+}
+
 // dial leaves out what a Dialer of another program's cannot be told.
 func (x exchange) dial(order carrier.Order, format audio.Format) Leg {
 	if full, ok := x.dialer.(interface {
@@ -71,8 +79,8 @@ func (e *Engine) Dial(request Request, ringTimeout time.Duration) (*Call, error)
 		return nil, fmt.Errorf(`%w: from is not a number such as "+15550100"`, ErrInvalid)
 	case ringTimeout < 0 || ringTimeout > longestRing:
 		return nil, fmt.Errorf("%w: ring_timeout must be more than zero, and at most 10m", ErrInvalid)
-	case e.exchange.dialer == nil:
-		return nil, fmt.Errorf("%w: this server cannot ring anyone; start it with --sip-trunk", ErrInvalid)
+	case !e.exchange.canRing(address):
+		return nil, fmt.Errorf("%w: this server has no way to ring that address; start it with --sip-trunk", ErrInvalid)
 	}
 	request.From, request.To, request.CallID = from, cmp.Or(address.Number, address.URI), rand.Text()
 	// With no contact the call would be remembered under From, which all who are rung share.
@@ -114,8 +122,8 @@ func stepOpening(c *Call) {
 	case outgoing.Underway:
 	case outgoing.Unwanted:
 		c.end(endAgentHangup)
-	case outgoing.NoAnswer:
-		c.end(endNoAnswer)
+	case outgoing.RungOut:
+		c.end(transfer.RungOut(c.line.Leg))
 	case outgoing.Machine:
 		if len(c.seats.Active.Visit.Agent.OnVoicemail) == 0 {
 			c.end(endVoicemail) // before the beep, so that no empty message is left

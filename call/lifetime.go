@@ -23,8 +23,7 @@ const (
 	endModelError     = "model_error"
 	endShutdown       = "shutdown"
 	endNodeLost       = "node_lost"
-	endNoAnswer       = transfer.NoAnswer // an outgoing call that is not answered ends as a transfer would
-	endVoicemail      = transfer.Voicemail
+	endVoicemail      = transfer.Voicemail // an outgoing call that reaches nobody ends as a transfer would
 	endInternal       = "internal"
 )
 

@@ -110,6 +110,40 @@ func TestNobodyIsRungWithNoAgentToSpeakToThem(t *testing.T) {
 	}
 }
 
+func TestWhatHappensWhileItRingsCostsThePersonNothing(t *testing.T) {
+	for name, test := range map[string]struct {
+		extra   []string
+		disturb func(*calltest.Rig)
+		heard   string
+	}{
+		"a long wait":    {nil, func(*calltest.Rig) { time.Sleep(25 * time.Second) }, "A 400ms"},
+		"a lost session": {nil, func(r *calltest.Rig) { time.Sleep(20 * time.Second); r.Drop("A") }, "A 400ms"},
+		"sessions lost again and again": {nil, func(r *calltest.Rig) {
+			for range 8 {
+				time.Sleep(3 * time.Second)
+				r.Drop("A")
+			}
+		}, "A 400ms"},
+		"an operator":     {nil, func(r *calltest.Rig) { _ = r.Call.Handoff(call.HandoffRequest{Name: "B"}) }, "B 400ms"},
+		"a first handoff": {[]string{"A on_enter: [{handoff: {name: B}}]"}, func(*calltest.Rig) { time.Sleep(25 * time.Second) }, "B 400ms"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			calltest.Run(t, outgoing(t, test.extra...), func(r *calltest.Rig) {
+				awaitRinging(r)
+				test.disturb(r)
+				pickUp(r)
+				r.Pause(500 * ms)
+				r.Ask("hello")
+				r.Rest()
+				r.Expect("call.answered", `{"by":"person"}`)
+				r.Lines("they heard", r.Heard(), test.heard)
+				expectBetween(r, "the wait after hello", r.Line.Heard()[0].Start.Sub(r.Said("hello").End), 500*ms, 1600*ms)
+				expectIn(r, "what the agent was asked", told(lastAsked(r)), "You have placed this call")
+			})
+		})
+	}
+}
+
 func TestAMachineIsHungUpOnAndStartsNoTool(t *testing.T) {
 	config := outgoing(t)
 	config.Script = func(string, scripted.Context) (scripted.Reply, bool) { return do(toB), true }
@@ -155,6 +189,19 @@ func TestAMessageIsLeftAfterTheBeep(t *testing.T) {
 					t.Error("the machine was played the working sound")
 				}
 			})
+		})
+	}
+}
+
+func TestTheMessageIsThatOfTheAgentWhoWouldHaveSpoken(t *testing.T) {
+	for extra, want := range map[string]string{"B on_voicemail: [{say: Llame}]": "B: Llame", "B greeting: Hola": "A: Ring us"} {
+		calltest.Run(t, outgoing(t, "A on_enter: [{handoff: {name: B}}]", "A on_voicemail: [{say: Ring us}]", extra), func(r *calltest.Rig) {
+			pickUp(r)
+			r.Speak("leave a message", 7*time.Second)
+			r.Await("call.ended")
+			r.Expect("call.ended", `{"reason":"voicemail"}`)
+			r.Lines("the record", r.Transcript(), want)
+			r.Lines("the machine heard", r.Heard(), want[:1]+" 2s")
 		})
 	}
 }

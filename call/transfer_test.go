@@ -3,6 +3,7 @@ package call_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,8 +69,9 @@ func (p phone) answerWith(length time.Duration) {
 }
 
 func TestAWarmTransferPassesOverAllThatIsNotAPerson(t *testing.T) {
-	const operation = `{transfer: {to: ["tel:1", "tel:2", "tel:3", "tel:4", "tel:5"], accept: "1", ring_timeout: 5s, summary: "About {{args.topic}}", headers: {X-Topic: "{{args.topic}}"}}}`
-	transferring(t, operation, calltest.Config{}, func(r *calltest.Rig, next func() phone) {
+	const operation = `{transfer: {to: ["tel:1", "tel:2", "tel:3", "tel:4", "tel:5"], accept: "1", ring_timeout: 5s, summary: "About {{args.topic}} form 1040", headers: {X-Topic: "{{args.topic}}", X-Long: "{{userdata.long}}"}}}`
+	config := calltest.Config{Request: call.Request{Userdata: map[string]any{"long": strings.Repeat("a", carrier.MaxValue+1)}}}
+	transferring(t, operation, config, func(r *calltest.Rig, next func() phone) {
 		next().Signal(call.Busy)
 		next()
 		next().answerWith(10 * time.Second)
@@ -79,8 +81,8 @@ func TestAWarmTransferPassesOverAllThatIsNotAPerson(t *testing.T) {
 		person := next()
 		person.answerWith(500 * ms)
 		time.Sleep(4 * time.Second)
-		if len(r.Events("call.transfer")) != 4 || person.Headers["X-Topic"] != "tax" {
-			t.Errorf("it was bridged before the key, or lacks its header: %v", person.Headers)
+		if len(r.Events("call.transfer")) != 4 || person.Headers["X-Topic"] != "tax" || len(person.Headers) != 1 {
+			t.Errorf("it was bridged before the key, or has other headers: %v", person.Headers)
 		}
 		person.Press("1")
 		r.Speak("to the person", time.Second)
@@ -90,7 +92,7 @@ func TestAWarmTransferPassesOverAllThatIsNotAPerson(t *testing.T) {
 			t.Errorf("the person heard the tones %v, want %v; the caller heard %v", got, want, tones(r.Line))
 		}
 		if !slices.ContainsFunc(r.Server.Records(), func(s scripted.Record) bool {
-			return len(s.Items) == 1 && s.Items[0].Text == "About tax\nPress 1 to take the call."
+			return len(s.Items) == 1 && s.Items[0].Text == "About tax form 1040\nPress 1 to take the call."
 		}) {
 			t.Error("the briefing did not ask for the key")
 		}
@@ -122,6 +124,19 @@ func TestAWarmTransferTellsVoicemailFromAPersonWithNoKey(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAShortBriefingWaitsForAMailboxThatIsSlowToSpeak(t *testing.T) {
+	transferring(t, `{transfer: {to: ["tel:1", "tel:2"], mode: warm, summary: A refund.}}`, calltest.Config{Recital: 600 * ms}, func(r *calltest.Rig, next func() phone) {
+		mailbox := next()
+		time.Sleep(3 * time.Second)
+		mailbox.Signal(call.Connected)
+		time.Sleep(1500 * ms)
+		mailbox.Play(tone.Make(audio.PCMA, tone.Max, 10*time.Second))
+		next().Signal(call.Connected)
+		time.Sleep(2100 * ms)
+		r.Expect("call.transfer", `{"outcome":"voicemail"}`, `{"to":"tel:2","outcome":"connected"}`)
+	})
 }
 
 func TestAnAddressFromTheCallsValuesMustBeAllowed(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 const (
 	ms = int(audio.FrameDuration / time.Millisecond)
 
+	// firstWordWait is how long one who has picked up may take to speak.
+	firstWordWait = 2000 / ms
 	// onset is the least speech that counts: more than the click of picking up.
 	onset = 100 / ms
 	// Speech that goes on this long is likely a greeting, and this long surely one.
@@ -78,7 +80,7 @@ func (d *Detector) Hear(frame []byte) {
 	switch length, pause := d.last-d.first, d.now-d.last; {
 	case d.beep.heard:
 		d.Verdict = Machine
-	case !d.Undecided():
+	case d.Verdict != Speaking && d.Verdict != LikelyMachine:
 	case length >= surelyGreeting:
 		d.Verdict = Machine
 	case d.beep.sounding():
@@ -89,13 +91,15 @@ func (d *Detector) Hear(frame []byte) {
 	}
 }
 
-// Undecided reports whether someone is speaking who may yet prove to be either.
-func (d *Detector) Undecided() bool { return d.Verdict == Speaking || d.Verdict == LikelyMachine }
+// Undecided reports whether they may yet speak, or are speaking and may prove to be either.
+func (d *Detector) Undecided() bool {
+	if d.Verdict == Silent {
+		return d.now < firstWordWait || d.evidence > 0
+	}
+	return d.Verdict == Speaking || d.Verdict == LikelyMachine
+}
 
 // Recording reports whether a machine has ended its greeting.
 func (d *Detector) Recording() bool {
 	return d.beep.heard || d.Verdict == Machine && d.now-d.last >= greetingOver && !d.beep.sounding()
 }
-
-// Stirring reports whether a sound has just begun that may prove to be speech.
-func (d *Detector) Stirring() bool { return d.evidence > 0 }

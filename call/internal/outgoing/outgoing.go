@@ -11,21 +11,14 @@ import (
 	"github.com/callengine/callengine/call/internal/machine"
 	"github.com/callengine/callengine/call/internal/ops"
 	"github.com/callengine/callengine/call/internal/switcher"
-	"github.com/callengine/callengine/call/internal/visit"
 	"github.com/callengine/callengine/event"
 )
 
-const (
-	// firstWordWait is how long the far end may take to speak first.
-	firstWordWait = 2 * time.Second
-	// longestGreeting is how long a machine may take to come to its beep.
-	longestGreeting = 90 * time.Second
-)
+// longestGreeting is how long a machine may take to come to its beep.
+const longestGreeting = 90 * time.Second
 
 // Who has answered, as call.answered has it.
 const byPerson, byMachine, byUnknown = "person", "machine", "unknown"
-
-const rangNote = "You have placed this call, so the other side does not know yet who you are or why you are ringing. Whatever they say on picking up, tell them that first."
 
 type phase int
 
@@ -44,7 +37,7 @@ type News int
 const (
 	Underway  News = iota
 	Unwanted       // the agent hung up on entering, so nobody was rung
-	NoAnswer       // the ringing went on too long
+	RungOut        // the ringing went on too long
 	Open           // the call goes on as any other
 	Machine        // no agent will have the call, and a message is to be left
 	Voicemail      // all that is to be said to a machine is on its way
@@ -69,9 +62,6 @@ func New(s *switcher.Switcher, ring func(), ringTimeout time.Duration) *Opening 
 	s.Line.Screened = true
 	return &Opening{switcher: s, ring: ring, ringTimeout: ringTimeout, detector: machine.New(s.Turns.Hearing.Another())}
 }
-
-// Brief tells the first agent that it is the one who rings.
-func (*Opening) Brief(first *visit.Visit) { first.Rang, first.Opening = true, rangNote }
 
 // Unanswered reports whether nobody has picked up yet.
 func (o *Opening) Unanswered() bool { return o != nil && !o.switcher.Line.Connected }
@@ -109,7 +99,7 @@ func (o *Opening) Step(hangingUp, transferring bool) News {
 		if s.Line.Connected {
 			o.phase, o.since = screening, now
 		} else if now.Sub(o.since) >= o.ringTimeout {
-			return NoAnswer
+			return RungOut
 		}
 	case screening:
 		return o.screen()
@@ -131,7 +121,7 @@ func (o *Opening) screen() News {
 	switch verdict := o.detector.Verdict; {
 	case verdict == machine.Person || o.keyed:
 		o.report(byPerson)
-	case verdict == machine.Silent && s.Loop.Now.Sub(o.since) >= firstWordWait && !o.detector.Stirring():
+	case verdict == machine.Silent && !o.detector.Undecided():
 		o.report(byUnknown)
 	case verdict == machine.LikelyMachine:
 		o.report(byMachine)
@@ -139,6 +129,7 @@ func (o *Opening) screen() News {
 	case verdict == machine.Machine:
 		o.report(byMachine)
 		o.phase = awaitingBeep
+		s.ArriveForVoicemail()
 		s.Runner.RehearseVoicemail(s.Seats.Active.Visit)
 		s.Seats.BargeIn(floor.Hangup) // what on_enter said was for a person
 		return Machine

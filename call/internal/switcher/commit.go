@@ -58,6 +58,13 @@ func (s *Switcher) passThrough() {
 	s.Report.Announce(nil)
 }
 
+// ArriveForVoicemail completes a handoff that waits only for the line, if its agent has a message for a machine.
+func (s *Switcher) ArriveForVoicemail() {
+	if s.Phase() == HandingOver && s.change.entry == nil && len(s.change.visit.Agent.OnVoicemail) > 0 {
+		s.passThrough()
+	}
+}
+
 // leavesPrivate reports whether the target must hear nothing until it has the line.
 func (s *Switcher) leavesPrivate() bool {
 	return s.change.handover != nil && s.Seats.Active.Visit.Agent.Private

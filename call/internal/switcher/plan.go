@@ -37,6 +37,7 @@ func (p *Parts) plan(r *Request) *handover {
 	to.Previous, to.Waiting = from.Agent.Name, from.Waiting
 	// An agent that passes the call on before it has had a session leaves the opening to the next.
 	to.First = from.First && p.Seats.Active.Model == nil && record.LatestWords() == nil && (r.via == ViaOperation || edge.Auto)
+	to.Rang = from.Rang && p.Seats.Active.Model == nil
 	to.Debt.Owe()
 	h := &handover{Request: r, from: from, to: to}
 

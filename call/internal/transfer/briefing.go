@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/callengine/callengine/agents"
 	"github.com/callengine/callengine/call/internal/clips"
@@ -29,7 +31,7 @@ func (b *briefing) prepare(p *Parts, wanted *agents.Transfer, scope *template.Sc
 	}
 	text := cmp.Or(strings.TrimSpace(wanted.Summary.Fill(scope)), stored.Briefing.Text)
 	// A summary that names the key asks for it in its own words, and language.
-	if key := string(wanted.Accept); wanted.Accept != 0 && !strings.Contains(wanted.Summary.Fill(nil), key) {
+	if key := string(wanted.Accept); wanted.Accept != 0 && !namesKey(wanted.Summary, key) {
 		text += "\nPress " + cmp.Or(map[string]string{"*": "star", "#": "the hash key"}[key], key) + " to take the call."
 	}
 	order := p.Voice.Order(text)
@@ -43,4 +45,12 @@ func (b *briefing) prepare(p *Parts, wanted *agents.Transfer, scope *template.Sc
 			p.Report.Warn(err, "the briefing could not be rendered, so a stored one will be played")
 		}
 	})
+}
+
+// namesKey reports whether the author's own words have the key by itself, and not as in "401k" or "#{{id}}".
+func namesKey(summary template.Text, key string) bool {
+	isGap := func(r rune) bool {
+		return r > unicode.MaxASCII || unicode.IsSpace(r) || strings.ContainsRune(`.,;:!?"'()`, r)
+	}
+	return slices.Contains(strings.FieldsFunc(summary.Source(), isGap), key)
 }

@@ -12,7 +12,8 @@ type person struct {
 	format   audio.Format
 	wire     line.Wire
 	detector *machine.Detector // nil unless a machine is being listened for
-	accepted bool              // they have pressed the key
+	keyed    bool              // they have pressed a key, as only a person does
+	accepted bool              // it was the one that takes the call
 	in, out  []byte            // a frame each
 	telling  []byte            // the rest of a clip
 }
@@ -48,7 +49,7 @@ func (p *person) isMachine() bool {
 	return p.detector != nil && !p.accepted && p.detector.Verdict == machine.Machine
 }
 
-// mayBeMachine reports whether they are in the middle of what could be a greeting.
+// mayBeMachine reports whether what could be a greeting is going on, or may be about to.
 func (p *person) mayBeMachine() bool {
-	return p.detector != nil && !p.accepted && p.detector.Undecided()
+	return p.detector != nil && !p.keyed && p.detector.Undecided()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/callengine/callengine/agents"
+	"github.com/callengine/callengine/call/internal/line"
 	"github.com/callengine/callengine/call/internal/report"
 	"github.com/callengine/callengine/event"
 	"github.com/callengine/callengine/internal/line/carrier"
@@ -21,7 +22,12 @@ type target struct {
 func (p *Parts) targetsOf(wanted *agents.Transfer, scope *template.Scope) (targets []target) {
 	headers := map[string]string{}
 	for name, value := range wanted.Headers {
-		headers[name] = value.Fill(scope)
+		// A part of a value could be taken for the whole, and the caller needs the person more than the header.
+		if filled := carrier.OneLine(value.Fill(scope)); len(filled) <= carrier.MaxValue {
+			headers[name] = filled
+		} else {
+			p.Report.Warn(fmt.Errorf("%s is longer than %d bytes", name, carrier.MaxValue), "a header of a transfer was left out")
+		}
 	}
 	addresses := wanted.Addresses
 	if len(addresses) == 0 || addresses[0].Source() != wanted.To { // a program has set To alone
@@ -40,6 +46,15 @@ func (p *Parts) targetsOf(wanted *agents.Transfer, scope *template.Scope) (targe
 		targets = append(targets, t)
 	}
 	return targets
+}
+
+// RungOut is the outcome of a leg whose time to ring is up. Nobody has failed to
+// answer a call that no server has taken.
+func RungOut(leg line.Leg) string {
+	if leg, ok := leg.(interface{ Reached() bool }); ok && !leg.Reached() {
+		return Failed
+	}
+	return NoAnswer
 }
 
 // ReportUnbegun writes call.transfer for one that was asked for, and will not be tried.

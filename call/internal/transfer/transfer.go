@@ -135,7 +135,7 @@ func (t *Transfer) Step() {
 	case t.phase == referring && overdue: // its phone may still be ringing, so no other is rung
 		t.end(NoAnswer)
 	case t.phase == ringing && overdue:
-		t.tryNext(NoAnswer)
+		t.tryNext(RungOut(t.PersonsLeg))
 	case t.phase == answered && (!t.briefing.rendering || overdue):
 		t.phase = briefed
 		t.person.tell(t.briefing.sound)
@@ -242,8 +242,8 @@ func (t *Transfer) Answered() {
 
 // Pressed takes a key of the person's. One that is pressed during the briefing counts.
 func (t *Transfer) Pressed(key byte) {
-	if t.person != nil && key == t.wanted.Accept {
-		t.person.accepted = true
+	if p := t.person; p != nil {
+		p.keyed, p.accepted = true, p.accepted || key == t.wanted.Accept
 	}
 }
 

@@ -153,10 +153,15 @@ func (v *Visit) NewMessage(role llm.Role) *handoff.Message {
 	return &handoff.Message{Role: role, Agent: v.Agent.Name, Private: v.Agent.Private}
 }
 
+const rangNote = "You have placed this call, so the other side does not know yet who you are or why you are ringing. Whatever they say on picking up, tell them that first."
+
 // Fill fills the agent's templates.
 func (v *Visit) Fill(scope *template.Scope) {
 	agent := v.Agent
 	parts := []string{agent.Instructions.Fill(scope), agent.Knowledge, v.Briefing(), v.Opening}
+	if v.Rang {
+		parts = append(parts, rangNote)
+	}
 	if agent.Language != "" {
 		parts = append(parts, "Open in this language: "+agent.Language+".")
 	}

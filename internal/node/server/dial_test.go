@@ -56,6 +56,20 @@ func TestWhoMayDialWhom(t *testing.T) {
 	}
 }
 
+func TestANumberNeedsATrunk(t *testing.T) {
+	t.Parallel()
+	n := start(t, server.Config{SIP: sip.Config{Listen: "127.0.0.1:0"}, AllowDestinations: []string{"+1415"}})
+	n.expect(http.StatusUnprocessableEntity, "POST /v1/calls", `{"to":"+14155550100"}`).has(t, "--sip-trunk")
+}
+
+func TestADeadTrunkIsFailedHoweverShortTheRinging(t *testing.T) {
+	t.Parallel()
+	trunk, _ := deafTrunk(t)
+	n := start(t, server.Config{SIP: trunk, AllowDestinations: []string{"+1415"}})
+	id := n.expect(http.StatusAccepted, "POST /v1/calls", `{"to":"+14155550100","ring_timeout":"100ms"}`).field(t, "session_id")
+	n.awaitOf(id, "call.ended").has(t, `"reason":"failed"`)
+}
+
 func TestARepeatedRequestRingsOnceOnAnyNode(t *testing.T) {
 	t.Parallel()
 	const route, body, key = "POST /v1/calls", `{"to":"tel:+14155550100","from":"+15550199"}`, "Idempotency-Key"

@@ -49,6 +49,8 @@ type Config struct {
 
 	// Script answers for an agent that has no reply queued, if it returns true.
 	Script func(agent string, c scripted.Context) (scripted.Reply, bool)
+	// Recital is how long a message or a briefing takes to say; 2 s if zero.
+	Recital time.Duration
 	// Faults is asked for each session of an agent, counted from 1.
 	Faults        func(agent string, session int, c scripted.Context) scripted.Faults
 	ConnectFaults func(scripted.Context) scripted.Faults

@@ -1,6 +1,7 @@
 package calltest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -62,7 +63,7 @@ func (r *Rig) Reply(agent string, replies ...scripted.Reply) {
 // "<agent> answers <the caller's latest words>".
 func (r *Rig) Script(c scripted.Context) scripted.Reply {
 	if text, ok := quote.Recited(c.Instructions); ok {
-		return scripted.Do(scripted.Say(text, 2*time.Second))
+		return scripted.Do(scripted.Say(text, cmp.Or(r.config.Recital, 2*time.Second)))
 	}
 	agent := r.agentOf(c.Voice)
 	r.mu.Lock()
