@@ -107,17 +107,23 @@ func (r *PolicyReport) tryCall(ctx context.Context, b *bench, sessionID string) 
 	}
 	playable, obstacle := b.reach(stored.Turns)
 	var said []llm.Item
+	var route []agents.Hop // the first is the start of the call
 	for i, turn := range stored.Turns {
 		for _, p := range turn.Events {
 			switch p := p.(type) {
+			case *event.CallStarted:
+				route = []agents.Hop{{To: cmp.Or(b.team.Agent(p.Agent), b.team.Entry)}}
 			case *event.Message:
 				if p.Text != "" && !p.Backchannel {
 					said = append(said, llm.Item{Role: p.Role, Speaker: p.Agent, Text: p.Text})
 				}
 			case *event.AgentHandoff:
+				if to := b.team.Agent(p.ToName); to != nil {
+					route = append(route, agents.Hop{To: to, Edge: p.Edge, History: p.HistoryItems > 0})
+				}
 				err := errors.New(obstacle)
 				if i < playable && !b.remote[p.ToName] {
-					err = r.tryHandoff(ctx, &trial{bench: b, sessionID: sessionID, stored: stored, turn: i, arrival: p, said: slices.Clip(said)})
+					err = r.tryHandoff(ctx, &trial{bench: b, sessionID: sessionID, stored: stored, turn: i, arrival: p, said: slices.Clip(said), route: slices.Clone(route)})
 				}
 				if err != nil {
 					r.Skipped = append(r.Skipped, Skipped{sessionID, p.FromAgentName + " → " + p.ToName + ": " + reason(ctx, err)})
@@ -134,7 +140,8 @@ type trial struct {
 	stored    *teamtest.Stored
 	turn      int
 	arrival   *event.AgentHandoff
-	said      []llm.Item // before it
+	said      []llm.Item   // before it
+	route     []agents.Hop // from the first agent, and ending in it
 	from      *agents.Agent
 	edge      *agents.Edge
 }
@@ -142,6 +149,10 @@ type trial struct {
 func (r *PolicyReport) tryHandoff(ctx context.Context, t *trial) error {
 	if err := t.findEdge(); err != nil {
 		return err
+	}
+	t.route[len(t.route)-1].History = true
+	if err := t.team.CheckRules(t.route[0].To, t.route[1:]...); err != nil {
+		return fmt.Errorf("a rule lets no history cross here, or else %w", err)
 	}
 	summary, err := t.summary(ctx)
 	if err != nil {

@@ -250,6 +250,15 @@ func TestPoliciesNameTheCheapestThatLosesNothing(t *testing.T) {
 	}
 }
 
+func TestPoliciesThatWouldBreakARuleAreNotTried(t *testing.T) {
+	r := newRig(t)
+	report, err := replay.Policies(t.Context(), r.options([]string{refund},
+		"{name: Billing, description: d}", "{name: Billing, description: d, context: none}", "agents:", "rules: [{keep: {said_to: Desk}, from: [Billing]}]\nagents:"))
+	if err != nil || report.Compared() || report.Tokens > 0 || !strings.Contains(fmt.Sprint(report.Skipped), "a rule lets no history cross") {
+		t.Errorf("%v: %+v", err, report)
+	}
+}
+
 func TestACallStoredInFormat1IsReplayed(t *testing.T) {
 	t.Parallel()
 	const samples = "../../node/server/testdata/format1"
