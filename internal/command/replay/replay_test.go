@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -203,6 +204,15 @@ func TestWhatAPhoneCallsRecordLacksIsNoted(t *testing.T) {
 	r := newRig(t)
 	r.run(r.options([]string{owner, refund + "call_id: abc\n", refund}, "result.phone", "result.mobile", "instructions: Billing.", "instructions: 'Billing. {{system_vars.headers.x-tier}}'"),
 		"perhaps only for what the record lacks[the record lacks result.mobile of ring_owner]", "[the team reads system_vars.headers", "the same, in 1 turn[]")
+}
+
+func TestADifferenceOnPickingUpIsUnsure(t *testing.T) {
+	r := newRig(t)
+	o := r.options([]string{refund + "dialled: answers\n"}, "    on_voicemail:", "    on_enter: [{set: {userdata.rung: true}}]\n    on_voicemail:")
+	events, _ := o.Events(t.Context(), "0")
+	events = slices.Insert(events, 1, call.Event{Type: "message", Payload: []byte(`{"role": "user", "text": "Hello?"}`)})
+	o.Events = func(context.Context, string) ([]call.Event, error) { return events, nil }
+	r.run(o, "at the start, perhaps only for what the record lacks[what was said on picking up")
 }
 
 func TestASabotagedPromptReroutesCalls(t *testing.T) {
