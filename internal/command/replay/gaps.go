@@ -72,9 +72,10 @@ func (b *bench) operationsOf(called *event.ToolCalled) ([]agents.Operation, *age
 	if agent == nil {
 		return nil, nil
 	}
-	if called.Name == "on_enter" {
+	switch called.Name {
+	case "on_enter":
 		return agent.OnEnter, nil
-	} else if called.Name == "on_voicemail" {
+	case "on_voicemail":
 		return agent.OnVoicemail, nil
 	}
 	for _, tool := range agent.Tools {
