@@ -245,6 +245,24 @@ func TestAnOutgoingCallCanBeListenedToButNotTakenWhileItRings(t *testing.T) {
 	})
 }
 
+func TestASupervisorKeepsACallerWhoRejoins(t *testing.T) {
+	calltest.Run(t, calltest.Config{Team: pair(t, "")}, func(r *calltest.Rig) {
+		r.Rest()
+		taker, again := supervise(r, call.Operator.Take), calltest.NewLine(audio.PCMU)
+		if err := r.Call.Rejoin(again); err != nil {
+			t.Fatal(err)
+		}
+		speakAs(taker, asideTone) // into the gap, and not to be played late
+		time.Sleep(2 * time.Second)
+		again.Signal(call.Connected)
+		speakAs(taker, supervisorTone)
+		time.Sleep(2 * time.Second)
+		expectTones(r, "the caller", again, supervisorTone)
+		expectSupervised(r, "take")
+		again.Signal(call.HungUp)
+	})
+}
+
 func TestTheAgentHasATakenCallThatAnotherNodeResumes(t *testing.T) {
 	failOver(t, calltest.Config{Team: pair(t, "")}, func(r *calltest.Rig) {
 		r.Ask("hello")

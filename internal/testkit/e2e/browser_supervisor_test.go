@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -37,7 +36,7 @@ func supervisedScript(c scripted.Context) scripted.Reply {
 	switch {
 	case c.Mentions("A supervisor took the call"):
 		return scripted.Do(scripted.Say("I am back.", 600*time.Millisecond))
-	case c.Last().Text == "[keypad] "+openKeys:
+	case c.Mentions(openKeys) && !c.Mentions("charged"):
 		return scripted.Do(scripted.Call("take_card", "{}"))
 	}
 	return scripted.Do(scripted.Say("Go on.", 600*time.Millisecond))
@@ -81,9 +80,10 @@ func (tab browserTab) countTones(microphone int) {
 func testSupervisor(t *testing.T, rig browserRig) {
 	const toSupervisorTone, enough = callerTone + 4, 10 // frames
 	agentTone, requests := tone.ForVoice("marin"), &tap{}
-	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // a short one fails the test below
 		_, _ = fmt.Fprintf(requests, "%s %s\n", r.URL.Path, body)
+		_, _ = io.WriteString(w, "charged")
 	}))
 	t.Cleanup(service.Close)
 	node := startSIPNode(t, sip.Config{}, supervisedScript, fmt.Sprintf(supervisedTeam, service.URL))
@@ -124,22 +124,17 @@ func testSupervisor(t *testing.T, rig browserRig) {
 
 	press(openKeys)
 	requests.await(t, "/ready")
-	press(cardNumber[:2])
 	page.click("#take")
+	page.waitForText(".supervisor", "You get the call when Payments has finished this step.")
+	press(cardNumber[:2])
 	play(tone.Silence)
-	// Keying goes on for as long as the browser takes to connect.
-	keyed := cardNumber[:2]
-	for ; len(keyed) == 2 || !slices.Contains(page.texts(".supervisor p"), "You get the call when Payments has finished this step."); keyed += "7" {
-		press("7")
-		play(cardTone)
-	}
 	play(cardTone)
 	play(tone.Silence)
 	if callerHeard[personTone].Load() > 0 {
 		t.Error("the caller heard the supervisor during the collect")
 	}
-	press("#")
-	requests.await(t, `/charge {"card":"`+keyed+`"}`)
+	press(cardNumber[2:4] + "#")
+	requests.await(t, `/charge {"card":"`+cardNumber[:4]+`"}`)
 
 	page.waitForText(".supervisor", "You have the call")
 	pollUntil(t, "the caller to hear the supervisor", func() bool { return callerHeard[personTone].Load() >= enough })
