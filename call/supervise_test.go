@@ -263,6 +263,27 @@ func TestASupervisorKeepsACallerWhoRejoins(t *testing.T) {
 	})
 }
 
+func TestAnAutoEdgeThatASupervisorMadeTrueWaitsForTheHandBack(t *testing.T) {
+	team := calltest.Team(t, `
+agents:
+  - {name: A, voice: marin, handoffs: [{name: B, auto: true, when: userdata.refund}]}
+  - {name: B, voice: cedar}`)
+	calltest.Run(t, calltest.Config{Team: team, Profile: scripted.Standard, DivertsCaller: true}, func(r *calltest.Rig) {
+		r.Ask("hello")
+		taker := supervise(r, call.Operator.Take)
+		if err := r.Call.PatchUserdata(r.T.Context(), map[string]any{"refund": true}); err != nil {
+			t.Fatal(err)
+		}
+		r.Ask("between us")
+		r.Expect("agent.handoff")
+		taker.Signal(call.HungUp)
+		r.Rest()
+		r.Expect("agent.handoff", `{"to_name":"B"}`)
+		expectTones(r, "the caller", r.Line, toneOfA, tone.ForVoice("cedar"))
+		expectNeverSent(r, "B", "between us")
+	})
+}
+
 func TestTheAgentHasATakenCallThatAnotherNodeResumes(t *testing.T) {
 	failOver(t, calltest.Config{Team: pair(t, "")}, func(r *calltest.Rig) {
 		r.Ask("hello")
