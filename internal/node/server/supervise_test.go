@@ -78,7 +78,9 @@ func TestASupervisorOnAnotherNode(t *testing.T) {
 	holder.expect(200, "GET "+path+"/explanation", "").has(t, "(kim) began to listen", "(sam) took the call from Desk", "lost their connection")
 
 	writeKeys(t, keys, keyLine("sam", "steer"))
-	holder.ReloadKeys()
+	if err := holder.ReloadKeys(); err != nil {
+		t.Fatal(err)
+	}
 	holder.awaitIn(path, `"action":"leave","reason":"closed","by":"kim"`)
 	for signal := range listener.Signals() {
 		if signal.Kind != call.Connected {
