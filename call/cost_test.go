@@ -26,7 +26,9 @@ func TestOnlyAgentsWithPricesHaveACostWhichOutlivesTheirNode(t *testing.T) {
 		r.Ask("three")
 		r.HangUp()
 		ended := r.Await("call.ended").Payload
-		used := func(tokens string) float64 { return ended["usage"].(map[string]any)["A"].(map[string]any)[tokens+"_tokens"].(float64) }
+		used := func(tokens string) float64 {
+			return ended["usage"].(map[string]any)["A"].(map[string]any)[tokens+"_tokens"].(float64)
+		}
 		want := ((used("input")-used("input_audio")-used("cached"))*4 + used("input_audio")*32 + used("cached")*0.4 +
 			(used("output")-used("output_audio"))*16 + used("output_audio")*64) / 1e6
 		cost, _ := ended["cost"].(map[string]any)

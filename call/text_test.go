@@ -67,6 +67,23 @@ func TestATextCallPaysForNoSpeech(t *testing.T) {
 	})
 }
 
+func TestSayIsWrittenInATextCall(t *testing.T) {
+	team := pair(t, "", "B on_enter: [{say: Billing here}]", `A tools: [{name: look, operations: [{say: Looking}]}]`)
+	calltest.Run(t, inText(calltest.Config{Team: team}), func(r *calltest.Rig) {
+		r.Reply("A", do(look), do(toB))
+		write(r, "look")
+		r.Rest()
+		r.Lines("the record", r.Transcript(), "caller: look", "A: Looking", "B: Billing here", "B: B answers…")
+		for _, record := range r.Server.Records() {
+			for _, reply := range record.Replies {
+				if reply.Usage.OutputAudioTokens > 0 {
+					t.Errorf("a model was asked for speech: %+v", reply.Usage)
+				}
+			}
+		}
+	})
+}
+
 func TestAReplyThatIsTypedOverIsNeitherShownNorRemembered(t *testing.T) {
 	calltest.Run(t, inText(calltest.Config{Team: pair(t, "")}), func(r *calltest.Rig) {
 		r.Reply("A", scripted.Reply{Parts: []scripted.Part{say("Half a thought", time.Second)}, DoneDelay: 2 * time.Second})

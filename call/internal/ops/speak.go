@@ -19,6 +19,10 @@ func (r *Runner) say(l *List, text string) (waits bool) {
 	if text = strings.TrimSpace(text); text == "" || r.ended {
 		return false
 	}
+	if r.Line.TextOnly {
+		r.seats.Recite(l.Visit, nil, text, floor.Hangup)
+		return false
+	}
 	order, yields := r.Voice.OrderOf(l.Visit.Agent, text), floor.Sentence
 	if l.unstoppable {
 		yields = floor.Hangup

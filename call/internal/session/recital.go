@@ -53,7 +53,7 @@ func (r *recitals) deliver(ss *Seats) {
 		if waiting.visit == s.Visit {
 			m := s.Visit.NewMessage(llm.Agent)
 			m.Text, ss.transcript.Marks(m).Recited = waiting.text, true
-			into.AddClip(m, ss.line.Format, s.Yields(waiting.yields), waiting.sound)
+			ss.queue(into, m, waiting.sound, waiting.yields)
 		}
 	}
 	s.Playout.Precede(first)

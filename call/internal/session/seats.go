@@ -186,13 +186,18 @@ func (ss *Seats) BargeIn(force floor.Force) bool {
 func (ss *Seats) Play(sound []byte, text string, yields floor.Force) *handoff.Message {
 	m := ss.Active.Visit.NewMessage(llm.Agent)
 	m.Text = text
-	if ss.line.TextOnly {
-		ss.Active.Playout.AddWritten(m, ss.line.Format)
-	} else {
-		ss.Active.Playout.AddClip(m, ss.line.Format, ss.Active.Yields(yields), sound)
-	}
+	ss.queue(&ss.Active.Playout, m, sound, yields)
 	ss.File()
 	return m
+}
+
+// queue adds a whole message of the active agent's, as sound or as text.
+func (ss *Seats) queue(into *line.Playout, m *handoff.Message, sound []byte, yields floor.Force) {
+	if ss.line.TextOnly {
+		into.AddWritten(m, ss.line.Format)
+	} else {
+		into.AddClip(m, ss.line.Format, ss.Active.Yields(yields), sound)
+	}
 }
 
 // Inform adds a note to what the active agent knows, and to the session that is
