@@ -43,6 +43,7 @@ type Agent struct {
 	Private  bool     `json:"private"`
 	Greets   bool     `json:"greets" doc:"It speaks first on a new call."`
 	Tools    []string `json:"tools" nullable:"false"`
+	MCPTools []string `json:"mcp_tools,omitempty" doc:"Those of its tools that MCP servers provide."`
 	Handoffs []Edge   `json:"handoffs" nullable:"false"`
 }
 
@@ -117,8 +118,9 @@ func outlineAgent(agent *agents.Agent) Agent {
 		addOperations(tool.Operations)
 	}
 	for _, server := range agent.MCP {
-		a.Tools = append(a.Tools, server.Tools...)
+		a.MCPTools = append(a.MCPTools, server.Tools...)
 	}
+	a.Tools = append(a.Tools, a.MCPTools...)
 	return a
 }
 

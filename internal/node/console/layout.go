@@ -21,9 +21,18 @@ const (
 const (
 	nodeGap = 18
 	edgeGap = 9  // also between the ends of arrows on one node
-	rankGap = 56 // half of it lies on each side of a row of labels
+	rankGap = 36 // at the least; half of it lies on each side of a row of labels
 	stub    = 9  // an arrow runs straight for this long beside a node, to carry its head
 	margin  = 4
+)
+
+// Where there is room, a gap between ranks grows so that the arrows which fan out in it stay apart.
+const (
+	leastTurn = 24  // pixels
+	mostTurn  = 110 // pixels
+	turnSlope = 0.3 // pixels of gap for each that an arrow moves sideways
+	// The same for a graph that reads across, which has width to spare but no height.
+	turnSlopeAcross = 0.8
 )
 
 // ErrGraph is wrapped by the error for a graph that is not laid out.
@@ -81,13 +90,17 @@ func Arrange(g Graph) (Layout, error) {
 		}
 	}
 	down, err := arrangeDown(g)
-	if err != nil || down.Width <= g.Width {
-		return down, err
+	if err != nil {
+		return Layout{}, err
 	}
-	across, err := arrangeDown(g.transposed())
-	if across.transpose(); err == nil && across.Width < down.Width {
-		return across, nil
+	if down.Width > g.Width {
+		if across, err := arrangeDown(g.transposed()); err == nil && across.Height < down.Width {
+			across.widenGaps(turnSlopeAcross, g.Width-across.Height)
+			across.transpose()
+			return across, nil
+		}
 	}
+	down.widenGaps(turnSlope, math.Inf(1))
 	return down, nil
 }
 
@@ -110,6 +123,10 @@ func arrangeDown(g Graph) (Layout, error) {
 		return Layout{}, fmt.Errorf("%w: %w", ErrGraph, err)
 	}
 
+	if backwards(out.Nodes) {
+		mirror(&out)
+	}
+
 	l := Layout{Size: Size{out.Width, out.Height}, Edges: make([]Route, len(g.Edges))}
 	depths := ranks{}
 	for _, node := range out.Nodes {
@@ -130,6 +147,32 @@ func arrangeDown(g Graph) (Layout, error) {
 	}
 	l.Width = right - l.Corner.X
 	return l, nil
+}
+
+// backwards reports whether the ranks mostly hold their nodes against the team's order, which is all one to the library.
+func backwards(nodes []dagro.NodeLayout) bool {
+	balance := 0
+	for i, node := range nodes {
+		for _, earlier := range nodes[:i] {
+			if earlier.Y == node.Y {
+				balance += cmp.Compare(node.X, earlier.X)
+			}
+		}
+	}
+	return balance < 0
+}
+
+func mirror(out *dagro.LayoutOutput) {
+	for i := range out.Nodes {
+		out.Nodes[i].X = out.Width - out.Nodes[i].X
+	}
+	for i := range out.Edges {
+		edge := &out.Edges[i]
+		edge.X = out.Width - edge.X
+		for j := range edge.Points {
+			edge.Points[j].X = out.Width - edge.Points[j].X
+		}
+	}
 }
 
 // bends are where an edge passes the ranks between its nodes. There is always one, for its label.
@@ -177,9 +220,52 @@ func (r ranks) route(from, to Box, ports [2]float64, via []dagro.Point) []dagro.
 	half := math.Copysign(0.5, to.Y-from.Y)
 	points := []dagro.Point{{X: ports[0], Y: from.Y + half*from.Height}, {X: ports[0], Y: from.Y + half*r[from.Y]}}
 	for _, bend := range via {
+		if r[bend.Y] == 0 { // nothing is there to pass
+			continue
+		}
 		points = append(points, dagro.Point{X: bend.X, Y: bend.Y - half*r[bend.Y]}, dagro.Point{X: bend.X, Y: bend.Y + half*r[bend.Y]})
 	}
 	return append(points, dagro.Point{X: ports[1], Y: to.Y - half*r[to.Y]}, dagro.Point{X: ports[1], Y: to.Y - half*to.Height})
+}
+
+// widenGaps moves the ranks apart, by no more than room in all.
+func (l *Layout) widenGaps(slope, room float64) {
+	wanted := map[float64]float64{} // more height, by the y of the gap's middle
+	for _, route := range l.Edges {
+		for turn := range slices.Chunk(route.Points[1:len(route.Points)-1], 2) {
+			a, b := turn[0], turn[1]
+			middle, height := (a.Y+b.Y)/2, min(max(slope*math.Abs(a.X-b.X), leastTurn), mostTurn)
+			wanted[middle] = max(wanted[middle], height-math.Abs(a.Y-b.Y))
+		}
+	}
+	above := func(y float64) (sum float64) {
+		for middle, more := range wanted {
+			if middle < y {
+				sum += more
+			}
+		}
+		return sum
+	}
+	all := above(l.Height)
+	if all == 0 || room <= 0 {
+		return
+	}
+	share := min(1, room/all)
+	l.Height += share * all
+	l.eachPoint(func(p *dagro.Point) { p.Y += share * above(p.Y) })
+}
+
+func (l *Layout) eachPoint(move func(*dagro.Point)) {
+	move(&l.Corner)
+	for i := range l.Nodes {
+		move(&l.Nodes[i].Point)
+	}
+	for i := range l.Edges {
+		move(&l.Edges[i].Label)
+		for j := range l.Edges[i].Points {
+			move(&l.Edges[i].Points[j])
+		}
+	}
 }
 
 func (s *Size) transpose() { s.Width, s.Height = s.Height, s.Width }
@@ -196,18 +282,10 @@ func (g Graph) transposed() Graph {
 }
 
 func (l *Layout) transpose() {
-	flip := func(p *dagro.Point) { p.X, p.Y = p.Y, p.X }
 	l.Across = true
 	l.Size.transpose()
-	flip(&l.Corner)
+	l.eachPoint(func(p *dagro.Point) { p.X, p.Y = p.Y, p.X })
 	for i := range l.Nodes {
-		flip(&l.Nodes[i].Point)
 		l.Nodes[i].transpose()
-	}
-	for i := range l.Edges {
-		flip(&l.Edges[i].Label)
-		for j := range l.Edges[i].Points {
-			flip(&l.Edges[i].Points[j])
-		}
 	}
 }

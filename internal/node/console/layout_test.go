@@ -1,9 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/d2lang/dagro"
@@ -89,6 +91,25 @@ func TestNothingInALayoutHidesAnythingElse(t *testing.T) {
 	}
 	if across == 0 || across == 300 {
 		t.Errorf("%d of 300 graphs read across, so one direction was not tried", across)
+	}
+}
+
+func TestAHubKeepsItsOrderAndUsesItsRoom(t *testing.T) {
+	hub := Graph{Nodes: []Size{{100, 40}}}
+	for spoke := 1; spoke <= 7; spoke++ {
+		hub.Nodes = append(hub.Nodes, Size{120, 40})
+		hub.Edges = append(hub.Edges, GraphEdge{0, spoke, Size{150, 20}}, GraphEdge{spoke, 0, Size{40, 20}})
+	}
+	before := 0.0
+	for _, hub.Width = range []float64{440, 470, 1200, 4000} {
+		l, err := Arrange(hub)
+		if err != nil || l.Width > hub.Width || l.Width <= before {
+			t.Fatalf("in %v pixels it takes %v, and in fewer %v; error: %v", hub.Width, l.Width, before, err)
+		}
+		before = l.Width
+		if !slices.IsSortedFunc(l.Nodes[1:], func(a, b Box) int { return cmp.Compare(a.X+a.Y, b.X+b.Y) }) {
+			t.Errorf("in %v pixels the spokes are at %v", hub.Width, l.Nodes[1:])
+		}
 	}
 }
 

@@ -40,6 +40,9 @@ type Summary struct {
 	DurationMS int64     `json:"duration_ms"` // so far, while active
 	Handoffs   int       `json:"handoffs"`
 
+	// Direction is inbound or outbound. It is empty for a call that an earlier release stored.
+	Direction string `json:"direction,omitempty"`
+
 	// These are empty for a call that was stored before teams had names.
 	Team        string `json:"team"`
 	TeamVersion string `json:"team_version"`
@@ -74,7 +77,7 @@ func (s *Summary) apply(e call.Event) {
 	case typeStarted:
 		p := payloadOf[event.CallStarted](e)
 		s.Channel, s.Agent, s.From, s.To = p.Channel, p.Agent, p.From, p.To
-		s.Team, s.TeamVersion = p.Team, p.TeamVersion
+		s.Direction, s.Team, s.TeamVersion = p.Direction, p.Team, p.TeamVersion
 	case typeHandoff:
 		s.Agent = cmp.Or(payloadOf[event.AgentHandoff](e).ToName, s.Agent)
 		s.Handoffs++

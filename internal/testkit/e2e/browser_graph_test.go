@@ -14,7 +14,7 @@ const graphFaults = `(selector => {
 	const boxes = [...graph.querySelectorAll(".node, .edge-label")].map(g => ({g, name: g.textContent, box: g.querySelector("rect").getBBox()}));
 	const holds = (box, x, y) => x > box.x + 1 && x < box.x + box.width - 1 && y > box.y + 1 && y < box.y + box.height - 1;
 	for (const [i, {g, name, box}] of boxes.entries()) {
-		for (const line of g.querySelectorAll("tspan")) if (line.getComputedTextLength() > box.width) faults.push(name + " overflows");
+		for (const line of g.querySelectorAll("text")) if (line.getComputedTextLength() > box.width) faults.push(name + " overflows");
 		for (const {name: other, box: b} of boxes.slice(0, i)) {
 			if (b.x < box.x + box.width && box.x < b.x + b.width && b.y < box.y + box.height && box.y < b.y + b.height) faults.push(name + " overlaps " + other);
 		}

@@ -21,6 +21,7 @@ func testOutage(t *testing.T, rig browserRig) {
 	list.waitForTexts(statuses, "Was live", "Was live")
 	kept.waitForTexts(status, "Was live")
 	kept.want(`document.querySelector("[aria-label=Conversation] .stop").hidden`)
+	kept.waitFor(`document.querySelector("[aria-label=Conversation]").getBoundingClientRect().bottom <= innerHeight`) // under the banner
 	evaluate[bool](list, `!document.querySelector("#call-typing").click()`)
 	list.waitForText("[aria-label=Phone] .problem", "cannot be reached")
 

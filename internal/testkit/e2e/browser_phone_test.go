@@ -26,17 +26,19 @@ const callIsLive = `document.body.dataset.call === "live"`
 func testCleanCall(t *testing.T, rig browserRig) {
 	engine := rig.serve(t)
 	page := rig.openTab(t, allowMicrophone)
-	page.usePhoneScreen()
 	page.open(engine.url)
-	page.doubleClick("#call")
+	page.doubleClick("#call") // on a wide screen, Hang up takes its place
 	page.waitFor(callIsLive)
 	first := engine.liveCall()
 
 	page.waitForText("#suggestion", example.Lines()[0].Text)
-	page.want(`document.querySelector(".scroller").clientHeight > 0.6 * innerHeight && document.documentElement.scrollWidth <= innerWidth`)
+	page.usePhoneScreen()
+	page.waitFor(`innerWidth === 360 && document.querySelector(".scroller").clientHeight > 0.6 * innerHeight && document.documentElement.scrollWidth <= innerWidth`)
+	page.useWideScreen()
+	announced := page.lookOutFor(`document.querySelector(".from-caller") && ` + agentSpeaks)
 	page.doubleClick("#suggestion")
 	page.do(chromedp.SendKeys(chromedp.ID("turn"), "a draft"))
-	page.waitFor(`document.querySelector(".from-caller") && document.querySelector(".stage").dataset.speaking === "agent"`) // it announces the handoff
+	page.waitFor(announced)
 
 	// A reload asks first, and the call outlives a no.
 	if _, err := runInTab(page, chromedp.WaitEvent(cdppage.JavascriptDialogOpening,
@@ -113,10 +115,11 @@ func testHTTPS(t *testing.T, rig browserRig) {
 	}))
 	page.open(strings.Replace(proxy.URL, "127.0.0.1", publicHost, 1) + "/voice/")
 	page.signIn()
+	greeted := page.lookOutFor(agentSpeaks)
 	page.click("#call")
 	page.waitFor(callIsLive)
 	page.want(`!document.querySelector("#mute").hidden`) // it has the microphone
-	page.waitFor(`document.querySelector(".stage").dataset.speaking === "agent"`)
+	page.waitFor(greeted)
 	page.waitForText(".from-agent", "Thanks for calling")
 	page.waitForTexts(".node.active", "Front desk")
 	page.click("#call")

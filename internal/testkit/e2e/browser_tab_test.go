@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +12,9 @@ import (
 	"testing"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/css"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 )
 
@@ -61,6 +66,7 @@ func (rig browserRig) startBrowser(t *testing.T) *browser {
 		chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
 		chromedp.Flag("lang", "en-US"),
+		chromedp.Flag("force-prefers-reduced-motion", true), // with no GPU, animation is much of a call's CPU
 		chromedp.Flag("use-fake-device-for-media-stream", true),
 		chromedp.Flag("use-file-for-fake-audio-capture", tab.microphone+"%noloop"),
 		// These keep all of its traffic on loopback, and let it read the WAV file.
@@ -89,7 +95,13 @@ func (rig browserRig) openTab(t *testing.T, microphoneAnswer cdpbrowser.Permissi
 	if err := chromedp.Do(ctx); err != nil {
 		t.Fatalf("opening a tab: %v", err)
 	}
-	tab.do(chromedp.EmulateViewport(1280, 800))
+	tab.useWideScreen()
+	tab.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		// No test reads the reports of each request and style sheet.
+		_, noNetwork := chromedp.Call(ctx, network.Disable, cdp.Empty{})
+		_, noStyles := chromedp.Call(ctx, css.Disable, cdp.Empty{})
+		return errors.Join(noNetwork, noStyles)
+	}))
 
 	console, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
@@ -145,6 +157,12 @@ func (tab browserTab) open(url string) {
 	tab.do(chromedp.Navigate(url))
 }
 
+// goTo opens another view, as a link does.
+func (tab browserTab) goTo(hash string) {
+	tab.t.Helper()
+	evaluate[string](tab, fmt.Sprintf("location.hash = %q", hash))
+}
+
 func (tab browserTab) click(selector string) {
 	tab.t.Helper()
 	tab.do(chromedp.Click(chromedp.CSS(selector)))
@@ -172,6 +190,11 @@ func (tab browserTab) doubleClick(selector string) {
 	tab.do(chromedp.MouseClickXY(at.X, at.Y), chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(2)))
 }
 
+func (tab browserTab) useWideScreen() {
+	tab.t.Helper()
+	tab.do(chromedp.EmulateViewport(1280, 800))
+}
+
 // usePhoneScreen leaves the page what a small phone's browser does.
 func (tab browserTab) usePhoneScreen() {
 	tab.t.Helper()
@@ -185,9 +208,26 @@ func (tab browserTab) want(condition string) {
 	}
 }
 
+// waitFor has the page do the polling, a few seconds at a time, since each question costs three processes some work.
 func (tab browserTab) waitFor(condition string) {
 	tab.t.Helper()
-	pollUntil(tab.t, condition, func() bool { return evaluate[bool](tab, "Boolean("+condition+")") })
+	pollUntil(tab.t, condition, func() bool {
+		return evaluate[bool](tab, `(async () => {
+			for (let tries = 0; tries < 100; tries++) {
+				if (`+condition+`) return true;
+				await new Promise(resolve => setTimeout(resolve, 40));
+			}
+			return false;
+		})()`)
+	})
+}
+
+// lookOutFor is for what holds only for a moment. It returns a condition that holds from that moment on.
+func (tab browserTab) lookOutFor(condition string) (seen string) {
+	tab.t.Helper()
+	seen = fmt.Sprintf("window[%q]", condition)
+	evaluate[bool](tab, fmt.Sprintf(`!new MutationObserver(() => { %s ||= Boolean(%s) }).observe(document, {subtree: true, childList: true, attributes: true})`, seen, condition))
+	return seen
 }
 
 // textsOf is JavaScript for the text of each element that matches.
@@ -203,7 +243,8 @@ func (tab browserTab) waitForText(selector, text string) {
 // waitForTexts waits until these are all that match, and whole.
 func (tab browserTab) waitForTexts(selector string, want ...string) {
 	tab.t.Helper()
-	pollUntil(tab.t, fmt.Sprintf("%s to show %q", selector, want), func() bool { return slices.Equal(tab.texts(selector), want) })
+	list, _ := json.Marshal(append([]string{}, want...)) // strings always marshal
+	tab.waitFor(fmt.Sprintf("JSON.stringify(%s) === JSON.stringify(%s)", textsOf(selector), list))
 }
 
 func (tab browserTab) texts(selector string) []string {

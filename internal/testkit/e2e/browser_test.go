@@ -16,11 +16,17 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/callengine/callengine/internal/sim/example"
 )
 
 const browserKey = "key-for-the-browser-tests"
+
+// browserTestsAtOnce does not follow the number of cores, as t.Parallel would: these tests mostly wait for speech.
+const browserTestsAtOnce = 4
+
+const agentSpeaks = `document.querySelector(".stage")?.dataset.speaking === "agent"`
 
 // TestBrowser runs the scripted example in headless Chromium, on a real Redis.
 func TestBrowser(t *testing.T) {
@@ -29,28 +35,35 @@ func TestBrowser(t *testing.T) {
 	}
 	rig := newBrowserRig(t)
 	rig.browser = rig.startBrowser(t)
-	for name, test := range map[string]func(*testing.T, browserRig){
-		"a spoken call is handed on and back":      testSpokenCall,
-		"typed markup stays text":                  testTypedMarkup,
-		"keypad":                                   testKeypad,
-		"recording":                                testRecording,
-		"a supervisor takes a SIP call":            testSupervisor,
-		"sign in":                                  testSignIn,
-		"call button on another site":              testCallButton,
-		"a card shows what went wrong":             testFindings,
-		"a card masks, grants and plays":           testCard,
-		"an outage shows and clears":               testOutage,
-		"the list finds calls and keeps its place": testList,
-		"each call starts clean":                   testCleanCall,
-		"graphs can be read":                       testGraphs,
-		"a key with less power":                    testScopes,
-		"HTTPS behind a proxy":                     testHTTPS,
+	var running errgroup.Group
+	running.SetLimit(browserTestsAtOnce)
+	for _, test := range []struct { // the longest first
+		name string
+		run  func(*testing.T, browserRig)
+	}{
+		{"a spoken call is handed on and back", testSpokenCall},
+		{"a card masks, grants and plays", testCard},
+		{"an outage shows and clears", testOutage},
+		{"typed markup stays text", testTypedMarkup},
+		{"the list finds calls and keeps its place", testList},
+		{"a supervisor takes a SIP call", testSupervisor},
+		{"graphs can be read", testGraphs},
+		{"HTTPS behind a proxy", testHTTPS},
+		{"call button on another site", testCallButton},
+		{"recording", testRecording},
+		{"each call starts clean", testCleanCall},
+		{"sign in", testSignIn},
+		{"outgoing calls, text calls and cost", testOtherCalls},
+		{"keypad", testKeypad},
+		{"a card shows what went wrong", testFindings},
+		{"a key with less power", testScopes},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, rig)
+		running.Go(func() error {
+			t.Run(test.name, func(t *testing.T) { test.run(t, rig) })
+			return nil
 		})
 	}
+	_ = running.Wait() // failures go to t
 }
 
 func testSpokenCall(t *testing.T, rig browserRig) {
@@ -62,8 +75,9 @@ func testSpokenCall(t *testing.T, rig browserRig) {
 	page.open(engine.url)
 	page.waitForText(".scripted", "Scripted model")
 	page.record(`document.querySelector("audio")`)
+	greeted := page.lookOutFor(agentSpeaks)
 	page.click("#call")
-	page.waitFor(`document.querySelector(".stage").dataset.speaking === "agent"`)
+	page.waitFor(greeted)
 
 	// What the page sends is the microphone, unless it is muted.
 	const sent = "peer.getSenders()[0].track"
@@ -160,6 +174,7 @@ func testTypedMarkup(t *testing.T, rig browserRig) {
 	page.do(chromedp.SendKeys(chromedp.CSS("[type=search]"), "x"))
 	page.waitForText(".calls footer", "0 found")
 	page.do(chromedp.SendKeys(chromedp.CSS("[type=search]"), kb.Backspace))
+	page.waitForText(".calls footer", "1 found")
 	page.click(".calls td a")
 	page.waitFor(fmt.Sprintf("location.hash === %q", "#/calls/"+sessionID))
 	page.waitForText("[aria-label=Conversation] .crossed", markup)
@@ -179,7 +194,7 @@ func testSignIn(t *testing.T, rig browserRig) {
 	page := rig.openTab(t, refuseMicrophone)
 	page.open(engine.url + "/#/team")
 	page.do(chromedp.SendKeys(chromedp.ID("api-key"), "wrong"+kb.Enter))
-	page.waitForText("dialog .problem", "not this engine's key")
+	page.waitForText("dialog .problem", "no such key")
 	page.wantTexts(".node")
 	page.do(chromedp.Clear(chromedp.ID("api-key")), chromedp.SendKeys(chromedp.ID("api-key"), " "+browserKey+" "+kb.Enter))
 	page.waitForText(".page .graph", "Deliveries")

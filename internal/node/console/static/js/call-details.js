@@ -1,7 +1,7 @@
-// What stands beside a call's transcript: its outline, values and tokens.
+// What stands beside a call's transcript: its outline, values, tokens and cost.
 
 import { html } from "./dom.js";
-import { clock, dateTime } from "./format.js";
+import { clock, dateTime, lineKind, money } from "./format.js";
 import { agentName, valueList } from "./parts.js";
 
 /**
@@ -10,15 +10,15 @@ import { agentName, valueList } from "./parts.js";
  * @param {import("./types.js").StoredCall | null} stored
  */
 export function callDetails(sessionId, { started, ended, handoffs }, stored) {
-  const { channel, from, to, contact, team, by } = started?.payload ?? {};
+  const { from, to, contact, team, by } = started?.payload ?? {};
   const facts = {
     "Started": started && dateTime(started.time),
     "Started by": by,
     "Duration": ended && clock(ended.payload.duration_ms),
-    "Channel": channel,
+    "Channel": lineKind(started?.payload ?? {}),
     "From": from,
     "To": to,
-    "Contact": contact,
+    "Contact": contact !== to && contact,
     "Team": team,
     "Handoffs": String(handoffs),
   };
@@ -29,6 +29,7 @@ export function callDetails(sessionId, { started, ended, handoffs }, stored) {
     section("Userdata", valuesOrNone(stored?.userdata)),
     section("Fields", valuesOrNone(stored?.fields)),
     section("Tokens", ended ? usage(ended.payload.usage ?? {}) : html("p", { class: "muted" }, "Counted when the call ends")),
+    ended?.payload.cost && section("Cost", cost(ended.payload.cost)),
   ];
 }
 
@@ -43,6 +44,15 @@ function section(title, ...content) {
 /** @param {Record<string, unknown> | null | undefined} values */
 function valuesOrNone(values) {
   return values && Object.keys(values).length ? valueList(values) : html("p", { class: "muted" }, "None");
+}
+
+/** @param {Record<string, number>} byAgent */
+function cost(byAgent) {
+  const row = (/** @type {Node | string} */ name, /** @type {number} */ amount) =>
+    html("tr", {}, html("th", { scope: "row" }, name), html("td", {}, money(amount)));
+  const agents = Object.entries(byAgent);
+  return html("table", { class: "usage" }, ...agents.map(([agent, amount]) => row(agentName(agent), amount)),
+    agents.length > 1 && row("Total", agents.reduce((sum, [, amount]) => sum + amount, 0)));
 }
 
 const tokenColumns = [["input_tokens", "In"], ["cached_tokens", "Cached"], ["output_tokens", "Out"]];

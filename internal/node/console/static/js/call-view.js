@@ -50,12 +50,13 @@ export async function callView(sessionId, signal) {
     scroller.following = watch.live;
     watch.follow();
     fill(scroller.content, watch.timeline.element);
-    fill(view, html("div", { class: team.recorded ? "call-layout recorded" : "call-layout" },
+    const recorded = team.recorded && !watch.record.written;
+    fill(view, html("div", { class: recorded ? "call-layout recorded" : "call-layout" },
       html("section", { class: "panel conversation", "aria-label": "Conversation" },
         html("header", {}, stage.element, html("div", { class: "controls" }, endButton)),
         watch.problem.element, scroller.element, supervisor.element),
       html("aside", { class: "panel" }, html("section", {}, html("h2", {}, "Team"), graph.element),
-        team.recorded && player.element, watch.details)));
+        recorded && player.element, watch.details)));
   }, { problem, signal });
   return view;
 }

@@ -47,6 +47,15 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Leaves the same text alone, so that it is neither laid out nor read out again.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
  * @param {Attributes} attributes
  * @param {(event: MouseEvent) => void} onClick
  * @param {...Child} children

@@ -12,6 +12,16 @@ export function milliseconds(ms) {
   return `${Math.round(ms).toLocaleString()} ms`;
 }
 
+/** @param {number} amount In the currency of the team's prices, which the engine does not know. */
+export function money(amount) {
+  return amount.toFixed(4);
+}
+
+/** @param {{channel?: string, direction?: string}} call */
+export function lineKind({ channel = "", direction }) {
+  return direction === "outbound" ? `${channel}, outgoing` : channel;
+}
+
 /** @param {string} time */
 export function dateTime(time) {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });

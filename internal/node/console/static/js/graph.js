@@ -15,6 +15,7 @@ import { TextBox } from "./text-box.js";
  * @property {string} [context] The policy, which picks the dashes.
  * @property {boolean} [returns]
  * @property {number} [weight] Its share of the most traffic.
+ * @property {boolean} [unused]
  */
 /** @typedef {{agents: string[], arrows: Arrow[]}} Drawing The first agent leads. */
 /** @typedef {{x: number, y: number}} Point */
@@ -29,8 +30,8 @@ const widthStep = 20;
 /** @type {Record<string, import("./text-box.js").TextStyle>} */
 const styles = {
   node: { size: 13.5, weight: 600, wrapAt: 140, padding: [16, 11] },
-  narrowNode: { size: 13, weight: 600, wrapAt: 90, padding: [10, 9] },
-  label: { size: 12, weight: 500, wrapAt: 170, padding: [6, 3] },
+  narrowNode: { size: 13, weight: 600, wrapAt: 90, padding: [7, 8] },
+  label: { size: 12, weight: 500, wrapAt: 200, padding: [6, 3] },
 };
 
 export class Graph {
@@ -119,7 +120,7 @@ export class Graph {
  * @param {Point[]} points They start and end on a straight stretch.
  * @param {boolean} across
  */
-export function edge({ from, to, label, context, returns, weight = 0 }, points, across) {
+export function edge({ from, to, label, context, returns, weight = 0, unused }, points, across) {
   const curves = points.slice(1).map(({ x, y }, i) => {
     const last = points[i];
     const [midX, midY] = [(last.x + x) / 2, (last.y + y) / 2];
@@ -130,8 +131,8 @@ export function edge({ from, to, label, context, returns, weight = 0 }, points, 
     d: "M0 0-8 4v-8z",
     transform: `translate(${tip.x} ${tip.y}) rotate(${(Math.atan2(tip.y - before.y, tip.x - before.x) * 180) / Math.PI}) scale(1 ${1 + weight / 3})`,
   });
-  return svg("g", { class: "edge tinted", "data-context": context, "--hue": from ? hueOf(from) : undefined, "--weight": weight },
-    from && svg("title", {}, `${from} to ${to}: ${label.map(({ text }) => text).join(", ")}`),
+  return svg("g", { class: unused ? "edge tinted unused" : "edge tinted", "data-context": context, "--hue": from ? hueOf(from) : undefined, "--weight": weight },
+    from && svg("title", {}, [`${from} to ${to}`, ...label.map(({ text }) => text)].join(", ")),
     svg("path", { class: "shaft", d: `M${points[0].x} ${points[0].y}${curves.join("")}` }),
     head(points.slice(-2), "head"),
     returns && head([points[1], points[0]], "head hollow"));

@@ -15,6 +15,7 @@ import { stageList } from "./stages.js";
  * @property {Message[]} crossed
  * @property {CallEvent[]} trace
  * @property {Finding[]} findings
+ * @property {boolean} written It is in a text call.
  * @property {() => void} [listen] Plays it from the recording.
  */
 
@@ -75,7 +76,8 @@ export class HandoffCard {
   #draw() {
     const handoff = this.#handoff;
     const trace = this.#record.trace(handoff.handoff_id);
-    const facts = maskAlike({ handoff, crossed: this.#record.crossed(handoff), trace, findings: this.#findings, listen: this.#listen });
+    const crossed = this.#record.crossed(handoff);
+    const facts = maskAlike({ handoff, crossed, trace, findings: this.#findings, written: this.#record.written, listen: this.#listen });
     const folds = () => [...this.element.querySelectorAll("details")];
     const wasOpen = new Map(folds().map((fold) => [fold.className, fold.open]));
     fill(this.element, ...sections.map((section) => section(facts)));
@@ -161,7 +163,8 @@ function valueSection(title, values) {
 const phases = [["arguments", "Arguments"], ["connect", "Connect"], ["seed", "Seed"], ["first_audio", "First audio"]];
 
 /** @param {Facts} facts */
-function timing({ handoff }) {
+function timing({ handoff, written }) {
+  if (written) return null;
   const measured = phases.map(([key, label]) => ({ key, label, ms: handoff.timings_ms?.[key] ?? null }));
   const silence = handoff.silence_ms;
   return html("section", { class: "timing" },

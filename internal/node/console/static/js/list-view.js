@@ -1,8 +1,8 @@
 // Lists live and past calls. The search and the page are in the address, so Back, a reload and a link keep them.
 
 import { findCalls } from "./call-search.js";
-import { button, fill, html } from "./dom.js";
-import { clock, dateTime, ending, endings } from "./format.js";
+import { button, fill, html, setText } from "./dom.js";
+import { clock, dateTime, ending, endings, lineKind } from "./format.js";
 import { agentName, choice, Problem } from "./parts.js";
 import { pause } from "./pause.js";
 import { keepReading, presence, refreshMs } from "./presence.js";
@@ -26,7 +26,6 @@ export async function listView(team, query, signal) {
   const older = button({ id: "older", disabled: true }, () => turnTo([...query.getAll("cursor"), page.next ?? ""]), "Older");
   /** @type {Page} */
   let page = { calls: [] };
-  let shown = "";
   let loading = new AbortController();
 
   /**
@@ -51,17 +50,16 @@ export async function listView(team, query, signal) {
     page = await findCalls(query, team.agents.map(({ name }) => name), current);
     newer.disabled = !query.has("cursor");
     older.disabled = !page.next;
-    const text = pageNote(page, query);
-    if (note.textContent !== text) note.textContent = text;
+    setText(note, pageNote(page, query));
     showRows();
   }
 
   function showRows() {
-    const state = JSON.stringify([page.calls, presence.away]);
-    if (state === shown) return;
-    shown = state;
+    const fresh = html("tbody", {}, ...page.calls.map(row));
+    // Replacing a row loses a click that has begun on it, and any selected text.
+    if (fresh.isEqualNode(rows)) return;
     const focused = rows.querySelector("a:focus")?.getAttribute("href");
-    fill(rows, ...page.calls.map(row));
+    fill(rows, ...fresh.children);
     [...rows.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
   }
 
@@ -97,8 +95,8 @@ function controls(team, query, set) {
         html("label", {}, input("status", { type: "radio", value, class: "unseen", checked: value === given("status") }), label))),
     filters: html("div", { class: "filters", role: "search" },
       input("search", { "type": "search", "aria-label": "Search calls", "placeholder": "Number, contact, agent or ID", "maxlength": 128 }),
-      html("label", {}, "From", input("first", { type: "date", max: "9998-12-31" })),
-      html("label", {}, "To", input("last", { type: "date", max: "9998-12-31" })),
+      html("label", {}, "Since", input("first", { type: "date", max: "9998-12-31" })),
+      html("label", {}, "Until", input("last", { type: "date", max: "9998-12-31" })),
       choice("Ending", [["", "Any ending"], ...Object.entries(endings)], given("reason"), (reason) => set("reason", reason)),
       teams.length > 1 && choice("Team", [["", "Any team"], ...teams.map((name) => [name, name])], given("team"), (name) => set("team", name))),
   };
@@ -125,7 +123,7 @@ function row(call) {
       html("code", {}, call.session_id)),
     html("td", {}, live && !presence.away ? html("span", { class: "tag live" }, "Live") : html("span", { class: "muted" }, live ? "Was live" : ending(call.reason))),
     html("td", {}, agentName(call.agent)),
-    html("td", {}, call.channel, call.from && html("code", {}, [call.from, call.to].filter(Boolean).join(" → "))),
+    html("td", {}, lineKind(call), html("code", {}, call.to ? `${call.from} → ${call.to}`.trim() : call.from)),
     html("td", { "data-label": "Handoffs" }, String(call.handoffs)),
     html("td", { "data-label": "Duration" }, live ? "–" : clock(call.duration_ms ?? 0)));
 }

@@ -73,7 +73,16 @@ async function route() {
 function open(section, id, query, signal) {
   if (section === "team") return teamView(query, signal);
   if (section === "stats") return statsView(signal);
-  return id ? callView(decodeURIComponent(id), signal) : listView(team, query, signal);
+  return id ? callView(unescaped(id), signal) : listView(team, query, signal);
+}
+
+/** @param {string} text From the address bar, where anything can be typed. */
+function unescaped(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 history.scrollRestoration = "manual";
@@ -90,6 +99,8 @@ presence.addEventListener("change", () => {
   byId("trouble").textContent = presence.trouble;
   document.body.classList.toggle("away", presence.away);
 });
+
+new ResizeObserver(() => document.body.style.setProperty("--banner", `${byId("trouble").offsetHeight}px`)).observe(byId("trouble"));
 
 fill(main, problem.element);
 presence.start();

@@ -1,6 +1,6 @@
 // Small pieces that several views show.
 
-import { html } from "./dom.js";
+import { html, setText } from "./dom.js";
 import { errorText, valueText } from "./format.js";
 import { presence } from "./presence.js";
 import { Unreachable } from "./request.js";
@@ -59,7 +59,7 @@ export class Problem {
   show(error, outcome) {
     if (error instanceof DOMException && error.name === "AbortError") return;
     const text = [outcome, errorText(error)].filter(Boolean).join(" ");
-    if (this.element.textContent !== text) this.element.textContent = text;
+    setText(this.element, text);
     if (error instanceof Unreachable) this.#outliveOutage(text, outcome);
   }
 

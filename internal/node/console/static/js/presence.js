@@ -72,7 +72,7 @@ const retryMs = 2000;
 
 /**
  * Reads until that succeeds, and again after each pause if there is one. It sits out
- * an outage in silence, and gives up on a refusal that would only be repeated.
+ * an outage in silence. A refusal that would only be repeated is shown, and not retried.
  * @param {(signal: AbortSignal) => Promise<unknown>} read
  * @param {object} settings
  * @param {{show: (error: unknown) => void, clear: () => void}} settings.problem
@@ -92,7 +92,7 @@ export function keepReading(read, { problem, signal = new AbortController().sign
       if (!current.aborted) await presence.check();
       if (current.aborted) return 0;
       problem.show(error);
-      return error instanceof Refusal && error.final ? undefined : retryMs;
+      return error instanceof Refusal && error.final ? everyMs : retryMs;
     }
   }
 

@@ -7,6 +7,8 @@ export class CallRecord {
   handoffs = 0;
   /** Whether a handoff has failed since the agent took the line. */
   stuck = false;
+  /** Whether it is an outgoing call, and who has picked up is not known yet. */
+  ringing = false;
   /** @type {CallEvent | null} */
   started = null;
   /** @type {CallEvent | null} */
@@ -37,6 +39,10 @@ export class CallRecord {
       case "call.started":
         this.started = event;
         this.agent = payload.agent;
+        this.ringing = payload.direction === "outbound";
+        break;
+      case "call.answered":
+        this.ringing = false;
         break;
       case "call.ended":
         this.ended = event;
@@ -61,6 +67,11 @@ export class CallRecord {
         if (!payload.backchannel) this.#messages.set(payload.position, /** @type {Message} */ (payload));
     }
     return true;
+  }
+
+  /** Whether it is a text call, which has no sound. */
+  get written() {
+    return this.started?.payload.channel === "text";
   }
 
   /** @param {CallEvent} event */

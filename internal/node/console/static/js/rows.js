@@ -75,20 +75,26 @@ const supervisions = {
   take_failed: (p) => [`A supervisor did not get the call: ${takeFailures[p.reason] ?? p.reason}`],
 };
 
+/** @type {Record<string, string>} */
+const answerers = { person: "Picked up by a person", machine: "Picked up by a machine" };
+
+/** These are reported as tools, under these names. */
+const hooks = ["on_enter", "on_voicemail", "on_failure"];
+
 /** @param {unknown} name */
 const code = (name) => html("code", {}, String(name));
 
 /** @type {Record<string, (payload: CallEvent["payload"]) => (Node | string)[]>} */
 const notes = {
   "call.started": (p) => (p.direction === "outbound" ? [agentName(p.agent), " rings ", code(p.to)] : ["Call answered by ", agentName(p.agent)]),
-  "call.answered": (p) => [p.by === "unknown" ? "Picked up in silence" : `Picked up by a ${p.by}`],
+  "call.answered": (p) => [answerers[p.by] ?? "Picked up in silence"],
   "call.ended": (p) => [ending(p.reason)],
   "call.resumed": (p) => ["Taken on by node ", code(p.node)],
   "call.supervised": (p) => supervisions[p.action]?.(p) ?? ["Supervisor: ", code(p.action)],
   "call.transfer": (p) => ["Transfer to ", code(p.to), ` (${p.mode}): ${p.outcome}`],
   "caller.quiet": (p) => [agentName(p.agent), ` was asked to check on the caller, who had been quiet for ${Math.round(p.quiet_ms / 1000)} s`],
   "tool.called": (p) => [
-    ...(p.name === "on_enter" ? [agentName(p.agent), " ran "] : ["Tool "]),
+    ...(hooks.includes(p.name) ? [agentName(p.agent), " ran "] : ["Tool "]),
     code(p.name), ` · ${p.status} · ${milliseconds(p.duration_ms)}`, p.error ? ` · ${p.error}` : "",
   ],
   "userdata.updated": (p) => ["Userdata changed: ", code((p.keys ?? []).join(", "))],
@@ -112,5 +118,6 @@ const troubles = new Set(["agent.handoff_failed", "model.error", "memory_error"]
 export function noteRow({ type, payload }) {
   if (!Object.hasOwn(notes, type)) return null;
   const trouble = troubles.has(type) || payload.status === "error";
-  return html("li", { class: trouble ? "note trouble" : "note", title: payload.detail }, ...notes[type](payload), payload.by && ` · by ${payload.by}`);
+  const apiKey = type !== "call.answered" && payload.by;
+  return html("li", { class: trouble ? "note trouble" : "note", title: payload.detail }, ...notes[type](payload), apiKey && ` · by ${apiKey}`);
 }

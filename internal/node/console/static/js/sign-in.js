@@ -35,7 +35,7 @@ function showDialog(tryKey) {
   const input = html("input", { id: "api-key", type: "password", autocomplete: "current-password", required: true });
   const form = html("form", {},
     html("h2", { id: "sign-in-title" }, "Sign in"),
-    html("p", { class: "muted" }, "Enter the key that this engine was started with. It is kept until you close the tab."),
+    html("p", { class: "muted" }, "Enter one of this engine's API keys. It is kept until you close the tab."),
     html("label", { for: "api-key" }, "API key"),
     input,
     problem.element,
@@ -54,7 +54,7 @@ function showDialog(tryKey) {
         if (/[^ -~]/.test(key)) throw new Error("The key has a character that is not plain ASCII. Check what you pasted.");
         await tryKey(key);
       } catch (error) {
-        problem.show(error instanceof Refusal && error.status === 401 ? "That is not this engine's key." : error);
+        problem.show(error instanceof Refusal && error.status === 401 ? "This engine has no such key." : error);
         input.select();
         return;
       }

@@ -1,4 +1,4 @@
-import { html, icon } from "./dom.js";
+import { html, icon, setText } from "./dom.js";
 import { hueOf, initial } from "./parts.js";
 
 /** Above this level someone is taken to be speaking. */
@@ -31,13 +31,14 @@ export class Stage {
   #caller = new Face("caller");
   #agent = new Face("agent");
   #name = html("h1", { dir: "auto" });
+  #time = html("span", { class: "time" });
   #activity = html("span", { class: "activity" });
   /** Apart from the activity, which changes too often to be read out. */
   #status = html("span", { role: "status" });
 
   element = html("div", { class: "stage tinted" },
     html("div", { class: "faces" }, this.#agent.element, this.#caller.element),
-    html("div", { class: "who" }, this.#name, html("p", { class: "muted" }, this.#status, this.#activity)));
+    html("div", { class: "who" }, this.#name, html("p", { class: "muted" }, this.#status, this.#time, this.#activity)));
 
   constructor() {
     this.#caller.element.append(icon("person"));
@@ -52,7 +53,7 @@ export class Stage {
 
   /** @param {string} status */
   setStatus(status) {
-    if (this.#status.textContent !== status) this.#status.textContent = status;
+    setText(this.#status, status);
   }
 
   /**
@@ -64,12 +65,13 @@ export class Stage {
     const caller = this.#caller.hear(callerLevel);
     const agent = this.#agent.hear(agentLevel);
     this.element.dataset.speaking = agent ? "agent" : caller ? "caller" : "";
-    this.#activity.textContent = ` · ${time} · ${agent ? "speaking" : caller ? "you are speaking" : "listening"}`;
+    setText(this.#time, ` · ${time}`);
+    setText(this.#activity, ` · ${agent ? "speaking" : caller ? "you are speaking" : "listening"}`);
   }
 
   rest() {
     this.hear(0, 0, "");
     this.element.dataset.speaking = "";
-    this.#activity.textContent = "";
+    this.#time.textContent = this.#activity.textContent = "";
   }
 }

@@ -2,10 +2,10 @@
 
 import { get } from "./api.js";
 import { fill, html } from "./dom.js";
-import { count, milliseconds } from "./format.js";
+import { count, milliseconds, money } from "./format.js";
 import { Graph } from "./graph.js";
 import { choice, Problem } from "./parts.js";
-import { keepReading } from "./presence.js";
+import { keepReading, presence } from "./presence.js";
 import { teamDrawing } from "./team-drawing.js";
 
 /** @import { CostRow, Stats, StatsRow, Team } from "./types.js" */
@@ -41,12 +41,14 @@ export function statsView(signal) {
     [...header.querySelectorAll("select")].find((select) => select.ariaLabel === focused)?.focus();
     graph.show(traffic(team, edges));
     fill(body,
-      html("div", { class: "panel drawing" }, graph.element),
-      edges.length ? table("Edge", edges, (row) => `${row.from} → ${row.to}`) : html("p", { class: "muted" }, "No handoffs in this period."),
-      versions.length > 0 && table("Version", versions, (row) => `${row.team_version ?? "unknown"} · ${count(row.calls ?? 0, "call")}`),
+      html("div", { class: "panel drawing" }, graph.element, html("p", { class: "muted" }, "A faint arrow was not taken in this period.")),
+      edges.length ? handoffTable("Edge", edges, (row) => `${row.from} → ${row.to}`) : html("p", { class: "muted" }, "No handoffs in this period."),
+      versions.length > 0 && handoffTable("Version", versions, (row) => `${row.team_version ?? "unknown"} · ${count(row.calls ?? 0, "call")}`),
       costs.length > 0 && costTable(costs));
   }
 
+  // A count is too much work to repeat by the clock. One that is asked for in an outage is made after it.
+  presence.addEventListener("change", () => presence.away && change({}), { signal });
   change({});
   return html("div", { class: "page" }, header, problem.element, body);
 }
@@ -86,7 +88,7 @@ function traffic(team, rows) {
     agents: [...new Set([...agents, ...[...pairs.values()].flatMap(({ from, to }) => [from, to])])],
     arrows: [...pairs.values()].map((pair) => {
       const row = rows.find(({ from, to }) => from === pair.from && to === pair.to);
-      if (!row) return { ...pair, label: [{ text: "unused" }] };
+      if (!row) return { ...pair, label: [], unused: true };
       const failed = Object.values(row.failures).reduce((sum, n) => sum + n, 0);
       const label = [
         { text: count(row.handoffs, "handoff") },
@@ -103,25 +105,34 @@ function traffic(team, rows) {
  * @param {StatsRow[]} rows
  * @param {(row: StatsRow) => string} nameOf
  */
-function table(heading, rows, nameOf) {
+function handoffTable(heading, rows, nameOf) {
   const headings = [heading, "Handoffs", "Median silence", "p95", "Blank summaries", "Hung up in 10 s", "Back in 2 turns", "Failures"];
-  return html("div", { class: "panel figures", tabindex: 0, role: "region", "aria-label": `By ${heading.toLowerCase()}` }, html("table", {},
-    html("thead", {}, html("tr", {}, ...headings.map((text) => html("th", { scope: "col" }, text)))),
-    html("tbody", {}, ...rows.map((row) => {
-      const share = (/** @type {number} */ n) => (n ? `${n.toLocaleString()} (${((100 * n) / row.handoffs).toFixed(1)}%)` : "0");
-      const failures = Object.entries(row.failures).map(([reason, n]) => `${n.toLocaleString()} ${reason}`).join(", ");
-      const cells = [nameOf(row), row.handoffs.toLocaleString(), ...[row.silence_median_ms, row.silence_p95_ms].map((ms) => (ms === null ? "–" : milliseconds(ms))),
-        ...[row.blank_summaries, row.hangups_within_10s, row.returns_within_2_turns].map(share)];
-      return html("tr", {}, ...cells.map((text, i) => html("td", { "data-label": i > 0 && headings[i] }, text)),
-        html("td", { "class": failures ? "failing" : "muted", "data-label": headings.at(-1) }, failures || "none"));
-    }))));
+  return table(`Handoffs by ${heading.toLowerCase()}`, headings, rows.map((row) => {
+    const share = (/** @type {number} */ n) => (n ? `${n.toLocaleString()} (${((100 * n) / row.handoffs).toFixed(1)}%)` : "0");
+    const failures = Object.entries(row.failures).map(([reason, n]) => `${n.toLocaleString()} ${reason}`).join(", ");
+    return [
+      nameOf(row),
+      row.handoffs.toLocaleString(),
+      ...[row.silence_median_ms, row.silence_p95_ms].map((ms) => (ms === null ? "–" : milliseconds(ms))),
+      ...[row.blank_summaries, row.hangups_within_10s, row.returns_within_2_turns].map(share),
+      html("span", { class: failures ? "failing" : "muted" }, failures || "none"),
+    ];
+  }));
 }
 
 /** @param {CostRow[]} rows */
 function costTable(rows) {
-  const headings = ["Agent", "Calls", "Cost", "For each call"];
-  return html("div", { class: "panel figures", tabindex: 0, role: "region", "aria-label": "Cost by agent" }, html("table", {},
+  return table("Cost by agent", ["Agent", "Calls", "Cost", "For each call"],
+    rows.map(({ agent, calls, cost }) => [agent, calls.toLocaleString(), money(cost), money(cost / calls)]));
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} headings
+ * @param {(Node | string)[][]} rows
+ */
+function table(title, headings, rows) {
+  return html("section", { "class": "panel figures", "tabindex": 0, "aria-label": title }, html("h2", {}, title), html("table", {},
     html("thead", {}, html("tr", {}, ...headings.map((text) => html("th", { scope: "col" }, text)))),
-    html("tbody", {}, ...rows.map(({ agent, calls, cost }) =>
-      html("tr", {}, ...[agent, calls.toLocaleString(), cost.toFixed(4), (cost / calls).toFixed(4)].map((text, i) => html("td", { "data-label": i > 0 && headings[i] }, text)))))));
+    html("tbody", {}, ...rows.map((cells) => html("tr", {}, ...cells.map((cell, i) => html("td", { "data-label": i > 0 && headings[i] }, cell)))))));
 }

@@ -1,7 +1,7 @@
 // Listening to a live call, taking it from its agent, and handing it back.
 
 import { get, send } from "./api.js";
-import { button, html, singleClick } from "./dom.js";
+import { button, html, setText, singleClick } from "./dom.js";
 import { openMicrophone } from "./line.js";
 import { Link } from "./link.js";
 import { Problem } from "./parts.js";
@@ -131,14 +131,13 @@ export class Supervisor {
     const onAir = Boolean(take?.connected) && stage !== "wait";
     // The line that has taken the call has its own sound, without the supervisor's voice.
     if (listen) listen.speaker.muted = Boolean(take?.connected);
-    this.element.hidden = !(live || listen || take) || record.started?.payload.channel === "text";
+    this.element.hidden = !(live || listen || take) || record.written;
     this.element.classList.toggle("on-air", onAir);
     this.#listenButton.hidden = Boolean(take);
     this.#listenButton.textContent = listen ? "Stop listening" : "Listen";
     this.#takeButton.textContent = onAir ? "Hand back" : take ? "Cancel" : "Take call";
     this.#takeButton.className = onAir ? "primary" : "";
-    const status = this.#describe();
-    if (this.#status.textContent !== status) this.#status.textContent = status;
+    setText(this.#status, this.#describe());
   }
 
   #describe() {

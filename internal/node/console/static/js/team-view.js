@@ -43,7 +43,14 @@ export async function teamView(query, signal) {
  * @param {boolean} isEntry
  */
 function agentCard(agent, isEntry) {
-  const facts = { Model: agent.model, Provider: agent.provider, Voice: agent.voice || "default", Tools: agent.tools?.join(", ") || "none" };
+  const own = agent.tools.filter((tool) => !agent.mcp_tools?.includes(tool));
+  const facts = {
+    Model: agent.model,
+    Provider: agent.provider,
+    Voice: agent.voice || "default",
+    Tools: own.join(", ") || "none",
+    ...(agent.mcp_tools && { "MCP tools": agent.mcp_tools.join(", ") }),
+  };
   return html("li", { class: "panel tinted", "--hue": hueOf(agent.name) },
     html("header", {},
       html("span", { class: "face agent", "aria-hidden": "true" }, initial(agent.name)),
@@ -57,7 +64,8 @@ function agentCard(agent, isEntry) {
 /** @param {Edge} edge */
 function edgeRow(edge) {
   return html("li", {}, icon("arrow"), agentName(edge.to),
-    ...traits(edge).map((trait) => html("span", { class: "tag" }, trait)),
-    html("span", { class: "tag policy" }, policy(edge)),
+    html("span", { class: "traits" },
+      ...traits(edge).map((trait) => html("span", { class: "tag" }, trait)),
+      html("span", { class: "tag policy" }, policy(edge))),
     edge.when && html("code", {}, `if ${edge.when}`));
 }

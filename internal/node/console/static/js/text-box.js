@@ -43,8 +43,8 @@ export class TextBox {
     const top = y - ((this.#lines.length - 1) * this.#lineHeight) / 2;
     return [
       svg("rect", { x: x - width / 2, y: y - height / 2, width, height }),
-      svg("text", { "font-size": this.#style.size, "font-weight": this.#style.weight },
-        ...this.#lines.map(({ text, kind }, i) => svg("tspan", { x, y: top + i * this.#lineHeight, class: kind }, text))),
+      ...this.#lines.map(({ text, kind }, i) =>
+        svg("text", { x, "y": top + i * this.#lineHeight, "class": kind, "font-size": this.#style.size, "font-weight": this.#style.weight }, text)),
     ];
   }
 }

@@ -32,7 +32,8 @@
  * @property {string} provider
  * @property {string} voice
  * @property {boolean} private
- * @property {string[] | null} tools
+ * @property {string[]} tools
+ * @property {string[]} [mcp_tools] Those of its tools that MCP servers provide.
  * @property {Edge[] | null} handoffs
  */
 
@@ -131,6 +132,7 @@
  * @property {string | null} reason
  * @property {string} agent
  * @property {string} channel
+ * @property {string} [direction]
  * @property {string} [from]
  * @property {string} [to]
  * @property {string} started_at

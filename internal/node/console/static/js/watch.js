@@ -56,7 +56,8 @@ export class Watch {
   get status() {
     if (this.record.ended) return ending(this.record.ended.payload.reason);
     if (this.gone) return "No longer stored";
-    return this.live ? "Live" : "Was live";
+    if (!this.live) return "Was live";
+    return this.record.ringing ? "Ringing" : "Live";
   }
 
   /** Reads what is stored of the call. */
@@ -89,6 +90,7 @@ export class Watch {
   #failures = {
     clear: () => this.problem.clear(),
     show: (/** @type {unknown} */ error) => {
+      if (error instanceof Refusal && error.final) this.#following.abort();
       this.gone = error instanceof Refusal && error.status === 404;
       this.problem.show(this.gone ? "The engine no longer has this call. It was erased, or Redis has lost it." : error);
       this.#onChange();
