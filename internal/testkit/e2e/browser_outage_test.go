@@ -16,6 +16,11 @@ func testOutage(t *testing.T, rig browserRig) {
 	kept.waitForTexts(status, "Live")
 	lost.waitForTexts(status, "Live")
 
+	// Reading the list again leaves a row that looks the same, so that a click on it is not lost.
+	list.want(`window.row = document.querySelector(".calls tbody tr")`)
+	list.waitFor(`performance.getEntriesByType("resource").filter(({name}) => name.includes("/v1/calls?")).length > 2`)
+	list.want(`row.isConnected`)
+
 	engine.process.kill()
 	list.waitForText("#trouble", "The engine cannot be reached")
 	list.waitForTexts(statuses, "Was live", "Was live")

@@ -5,6 +5,8 @@ import { hueOf, initial } from "./parts.js";
 const speakingLevel = 0.25;
 /** Speech has gaps between its words. */
 const holdMs = 450;
+/** For those who ask for less motion, a ring is only on or off. */
+const still = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** One party's picture, with a ring that swells with their voice. */
 class Face {
@@ -21,8 +23,9 @@ class Face {
    */
   hear(level) {
     if (level > speakingLevel) this.#lastHeard = performance.now();
-    this.element.style.setProperty("--level", level.toFixed(2));
-    return performance.now() - this.#lastHeard < holdMs;
+    const speaking = performance.now() - this.#lastHeard < holdMs;
+    this.element.style.setProperty("--level", (still.matches ? Number(speaking) / 2 : level).toFixed(2));
+    return speaking;
   }
 }
 
@@ -70,7 +73,7 @@ export class Stage {
   }
 
   rest() {
-    this.hear(0, 0, "");
+    for (const face of [this.#caller, this.#agent]) face.element.style.removeProperty("--level");
     this.element.dataset.speaking = "";
     this.#time.textContent = this.#activity.textContent = "";
   }
