@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -65,16 +66,24 @@ func Open(ctx context.Context, config Config) (*Tracer, error) {
 // wanted only warns of what it cannot do, since the variables are often set for a whole cluster.
 func (c Config) wanted() bool {
 	read := func(name string) string { return strings.ToLower(strings.TrimSpace(c.Getenv("OTEL_" + name))) }
-	switch exporter := read("TRACES_EXPORTER"); {
-	case read("SDK_DISABLED") == "true", exporter == "none", exporter+read("EXPORTER_OTLP_ENDPOINT")+read("EXPORTER_OTLP_TRACES_ENDPOINT") == "":
+	exporter, endpoint := read("TRACES_EXPORTER"), cmp.Or(read("EXPORTER_OTLP_TRACES_ENDPOINT"), read("EXPORTER_OTLP_ENDPOINT"))
+	switch {
+	case read("SDK_DISABLED") == "true", exporter == "none", exporter+endpoint == "":
 	case exporter != "" && !strings.Contains(exporter, "otlp"):
 		c.Log.Warn().Msg("no traces are sent: set OTEL_TRACES_EXPORTER to otlp, the only exporter that the engine has")
 	case cmp.Or(read("EXPORTER_OTLP_TRACES_PROTOCOL"), read("EXPORTER_OTLP_PROTOCOL")) == "grpc":
 		c.Log.Warn().Msg("no traces are sent: set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and the endpoint to the collector's HTTP port, usually 4318")
+	case endpoint != "" && !isWebAddress(endpoint): // the SDK would send to its default address
+		c.Log.Warn().Msg("no traces are sent: write OTEL_EXPORTER_OTLP_ENDPOINT as a URL, such as http://collector:4318")
 	default:
 		return true
 	}
 	return false
+}
+
+func isWebAddress(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // loggedExporter logs a spell of failures once, where the SDK would print each on standard error.
