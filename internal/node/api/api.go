@@ -192,7 +192,7 @@ func registerWithin[In, Out any](a *API, timeout time.Duration, op huma.Operatio
 		defer cancel()
 		out, err := handle(ctx, in)
 		if err != nil {
-			problem := problemFor(err)
+			problem := problemFor(a.config.Store.Explain(err))
 			if problem.GetStatus() == http.StatusInternalServerError {
 				a.config.Log.Error().Err(err).Str("route", op.Method+" "+op.Path).Msg("request failed")
 			}

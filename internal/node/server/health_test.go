@@ -27,6 +27,7 @@ func TestANodeWhoseRedisIsFullSaysSoAndTakesCalls(t *testing.T) {
 	}
 	limit("1", `"cause":"full"`).has(t, `"status":"degraded"`, "raise maxmemory")
 	n.expect(200, "GET /metrics", "").has(t, `callengine_redis_trouble{cause="full"} 1`, `callengine_redis_trouble{cause="denied"} 0`)
+	n.expect(503, "POST /v1/tickets", "{}").has(t, "raise maxmemory")
 	line, path := n.place()
 	n.expect(202, "POST "+path+"/handoff", `{"name": "Billing"}`)
 

@@ -118,6 +118,22 @@ func (r *Redis) Trouble(trouble *Trouble) (present bool, spells int) {
 	return present, r.troubles.spells[trouble]
 }
 
+// refusal is an outage whose cause is known.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (refusal) Unwrap() error   { return ErrOutage }
+
+// Explain words an outage by its cause, if Redis answers and refuses. It leaves other errors as they are.
+func (r *Redis) Explain(err error) error {
+	for _, trouble := range Troubles {
+		if present, _ := r.Trouble(trouble); present && trouble.signs != nil && errors.Is(err, ErrOutage) {
+			return refusal(trouble.Detail)
+		}
+	}
+	return err
+}
+
 // Check lists what is wrong with Redis now.
 func (r *Redis) Check(ctx context.Context) (found []Trouble) {
 	err := r.Ping(ctx)
