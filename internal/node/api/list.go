@@ -33,6 +33,17 @@ type listRequest struct {
 	CallID  string `query:"call_id" maxLength:"1024" doc:"The SIP Call-ID, or Twilio's CallSid."`
 }
 
+// Resolve refuses a repeated filter, of which only the first would count.
+func (in *listRequest) Resolve(ctx huma.Context) (mistakes []error) {
+	address := ctx.URL()
+	for _, name := range []string{"since", "until", "from", "contact", "agent", "reason", "team", "call_id"} {
+		if len(address.Query()[name]) > 1 {
+			mistakes = append(mistakes, &huma.ErrorDetail{Location: "query." + name, Message: "give each filter once"})
+		}
+	}
+	return mistakes
+}
+
 func (a *API) listCalls(ctx context.Context, in *listRequest) (*struct{ Body CallPage }, error) {
 	since, badSince := parseMoment("since", in.Since)
 	until, badUntil := parseMoment("until", in.Until)
@@ -41,6 +52,9 @@ func (a *API) listCalls(ctx context.Context, in *listRequest) (*struct{ Body Cal
 	}
 	if !until.IsZero() && since.After(until) {
 		return nil, huma.Error422UnprocessableEntity("since is later than until")
+	}
+	if number, ok := strings.CutPrefix(in.Contact, " "); ok { // a + that was not escaped
+		in.Contact = "+" + number
 	}
 	calls, next, err := a.config.Store.Calls(ctx, store.Query{
 		Status: in.Status, Limit: in.Limit, Cursor: in.Cursor, Since: since, Until: until,

@@ -52,7 +52,9 @@ func samplesTeam(t *testing.T) *agents.Team {
 func TestAnEndedCallOfFormat1IsListedCountedAndReplayed(t *testing.T) {
 	t.Parallel()
 	n := startOnSample(t, "format1-ended.tsv")
-	n.expect(200, "GET /v1/calls", "").has(t, `"status":"ended"`, `"handoffs":2`)
+	for _, filters := range []string{"", "?agent=Claims&team=default"} {
+		n.expect(200, "GET /v1/calls"+filters, "").has(t, `"status":"ended"`, `"handoffs":2`)
+	}
 	n.expect(200, "GET /v1/stats?since=2000-01-01T00:00:00Z", "").has(t, `"calls":1`, `"from":"Desk","to":"Claims","handoffs":1`, `"returns_within_2_turns":1`)
 
 	api, err := client.New(n.URL(), "")
