@@ -17,7 +17,6 @@ import (
 
 	"github.com/callengine/callengine/call"
 	"github.com/callengine/callengine/event"
-	textline "github.com/callengine/callengine/internal/line/text"
 	"github.com/callengine/callengine/internal/node/store"
 )
 
@@ -71,12 +70,12 @@ func (a *API) addEvents() {
 
 // stream is one client's reading of events.
 type stream struct {
-	store     *store.Redis
-	filter    store.Filter // without types: the stream must see call.ended, and how far it has read
-	types     []string
-	forCaller bool   // the reader has a ticket, and is sent only messages
-	start     string // a place that is no later than the first event to send
-	out       eventWriter
+	store  *store.Redis
+	filter store.Filter // without types: the stream must see call.ended, and how far it has read
+	types  []string
+	caller *callerView // nil unless the reader has a ticket
+	start  string      // a place that is no later than the first event to send
+	out    eventWriter
 }
 
 func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error) {
@@ -85,18 +84,19 @@ func (a *API) newStream(ctx context.Context, in *eventsRequest) (*stream, error)
 		FromStart: in.From == "start" || in.SessionID != "" || !in.Follow,
 	}}
 	s.types = strings.FieldsFunc(strings.Join(in.Types, ","), func(r rune) bool { return r == ',' || r == ' ' })
-	if held := ticketOf(ctx); held != nil {
-		if s.forCaller = true; in.SessionID != held.SessionID {
-			return nil, errNotForTickets
-		}
+	held := ticketOf(ctx)
+	if held != nil && (in.SessionID == "" || in.SessionID != held.SessionID) {
+		return nil, errNotForTickets
 	}
 	if in.SessionID != "" {
 		summary, err := a.config.Store.Summary(ctx, in.SessionID)
 		if err != nil {
 			return nil, store.Outage(err)
 		}
-		if s.forCaller && summary.Channel != textline.Channel {
-			return nil, errNotForTickets
+		if held != nil {
+			if s.caller, err = a.callerViewOf(ctx, summary); err != nil {
+				return nil, err
+			}
 		}
 		s.filter.Follow = in.Follow && summary.Status == store.StatusActive
 	}
@@ -183,14 +183,8 @@ func (s *stream) show(e call.Event) (shown call.Event, ok bool) {
 	if len(s.types) > 0 && !slices.Contains(s.types, e.Type) {
 		return e, false
 	}
-	if !s.forCaller {
-		return e, true
+	if s.caller != nil {
+		return s.caller.show(e)
 	}
-	payload, _ := e.Decode() // what cannot be read is not a message
-	message, ok := payload.(*event.Message)
-	if ok {
-		message.By = "" // the names of keys are not for callers
-		e.Payload, _ = json.Marshal(message)
-	}
-	return e, ok
+	return e, true
 }

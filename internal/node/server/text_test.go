@@ -47,3 +47,18 @@ func TestATicketHoldsATextCallThroughAnyNodeAndReadsOnlyItsMessages(t *testing.T
 		t.Errorf("the ticket read %d events, of which %d are messages", all, messages)
 	}
 }
+
+func TestATicketCannotTellWhichOfItsNumbersAreSensitive(t *testing.T) {
+	t.Parallel()
+	const typed = "2 guesses: a 1120, b 1121, c 0 7805, d 0 7806, e zero_five one-one, f zero_five one-two"
+	const uniform = "2 guesses: a [masked], b [masked], c [masked], d [masked], e [masked], f [masked]"
+	for team, want := range map[string]string{twoAgents: uniform, strings.Replace(twoAgents, "sensitive", "readonly", 1): typed} {
+		n := startAsIs(t, server.Config{Team: loadTeam(t, team)})
+		page := n.as(n.expect(201, "POST /v1/tickets", `{"userdata": {"card": "078051120"}}`).field(t, "ticket"))
+		id := page.expect(201, "POST /v1/calls", `{"channel": "text"}`).field(t, "session_id")
+		page.expect(202, "POST /v1/calls/"+id+"/messages", `{"text": "`+typed+`"}`)
+		n.expect(204, "DELETE /v1/calls/"+id, "")
+		page.expect(200, "GET /v1/events?session_id="+id, "").has(t, want)
+		n.expect(200, "GET /v1/calls/"+id, "").has(t, "b 1121")
+	}
+}

@@ -134,6 +134,12 @@ func (r *Redis) Summary(ctx context.Context, id string) (Summary, error) {
 	return summary, nil
 }
 
+// HasSensitiveNames reports whether a call's team marks any value as sensitive.
+func (r *Redis) HasSensitiveNames(ctx context.Context, id string) (bool, error) {
+	names := r.client.HGet(ctx, metaKey(id), "sensitive")
+	return names.Val() != "[]", failure(names)
+}
+
 // CheckActive returns nil for a live call. Otherwise its error is [call.ErrEnded], [ErrNotFound] or [ErrOutage].
 func (r *Redis) CheckActive(ctx context.Context, id string) error {
 	summary, err := r.Summary(ctx, id)
