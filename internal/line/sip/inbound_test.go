@@ -295,10 +295,12 @@ func TestRefer(t *testing.T) {
 	notify("486 Busy Here")
 	expectSignals(t, leg, call.Busy)
 
-	leg.Refer("tel:+15550199")
-	p.reply(p.expectRequest(sip.REFER), 202, "")
-	notify("416 Unsupported URI Scheme")
-	expectSignals(t, leg, call.ReferRefused)
+	for status, want := range map[string]call.SignalKind{"416 Unsupported URI Scheme": call.ReferRefused, "500 Call Error": call.ReferRefused, "404 Not Found": call.Unreachable} {
+		leg.Refer("tel:+15550199")
+		p.reply(p.expectRequest(sip.REFER), 202, "")
+		notify(status)
+		expectSignals(t, leg, want)
+	}
 
 	leg.Refer("sip:alice@example.com")
 	p.reply(p.expectRequest(sip.REFER), 202, "")

@@ -33,7 +33,9 @@ func outcome(err error) call.SignalKind {
 		switch status.Code {
 		case 486, 600:
 			return call.Busy
-		case 408, 480, 487:
+		case 480: // with or without a 180, which it may overtake
+			return call.Unanswered
+		case 408, 487:
 			if status.rang {
 				return call.Unanswered
 			}

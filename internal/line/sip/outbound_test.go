@@ -49,7 +49,7 @@ func TestAnAnsweredCall(t *testing.T) {
 
 func TestCallsThatAreNotAnswered(t *testing.T) {
 	t.Parallel()
-	for code, want := range map[int]call.SignalKind{486: call.Busy, 600: call.Busy, 603: call.Declined, 404: call.Unreachable, 302: call.Unreachable} {
+	for code, want := range map[int]call.SignalKind{486: call.Busy, 600: call.Busy, 603: call.Declined, 480: call.Unanswered, 404: call.Unreachable, 302: call.Unreachable} {
 		p, leg, invite := ring(t, audio.PCMU)
 		p.reply(invite, code, "")
 		p.expectRequest(sip.ACK)

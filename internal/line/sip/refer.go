@@ -99,7 +99,7 @@ func (l *leg) takeNotice(in incoming) {
 	case code/100 == 2: // however late, the caller has gone
 		l.settleReferral(call.Referred)
 	case r.giveUp == nil || slices.Contains(r.earlier, uint32(number)):
-	case slices.Contains([]int{403, 405, 416, 501}, code): // it took the request, and then may not or cannot ring that address
+	case slices.Contains([]int{403, 405, 416, 500, 501}, code): // it took the request, and then may not or cannot ring that address
 		l.settleReferral(call.ReferRefused)
 	case code >= 300:
 		l.settleReferral(outcome(&StatusError{code, true}))
