@@ -21,6 +21,11 @@ type phone struct {
 	carrier.Order
 }
 
+// deadTrunk is an address for which no server responds.
+const deadTrunk = "tel:0"
+
+func (p phone) Reached() bool { return p.To != deadTrunk }
+
 // switchboard gives each order a line of its own.
 type switchboard struct {
 	call.Dialer
@@ -124,6 +129,15 @@ func TestAWarmTransferTellsVoicemailFromAPersonWithNoKey(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestATransferThatNoServerTakesHasFailed(t *testing.T) {
+	transferring(t, `{transfer: {to: ["`+deadTrunk+`", "tel:1"], mode: warm, ring_timeout: 1s}}`, calltest.Config{}, func(r *calltest.Rig, next func() phone) {
+		next()
+		next()
+		r.Rest()
+		r.Expect("call.transfer", `{"outcome":"failed"}`, `{"outcome":"no_answer"}`)
+	})
 }
 
 func TestAShortBriefingWaitsForAMailboxThatIsSlowToSpeak(t *testing.T) {
