@@ -28,7 +28,7 @@ const (
 
 // Where there is room, a gap between ranks grows so that the arrows which fan out in it stay apart.
 const (
-	leastTurn = 24  // pixels
+	leastTurn = 32  // pixels
 	mostTurn  = 110 // pixels
 	turnSlope = 0.3 // pixels of gap for each that an arrow moves sideways
 	// The same for a graph that reads across, which has width to spare but no height.

@@ -7,12 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -32,32 +29,40 @@ type firefox struct {
 
 type object = map[string]any
 
-// firefoxPreferences keep its traffic on loopback: all else goes to a proxy that refuses it, with no name looked up.
-func firefoxPreferences(proxy *url.URL) string {
-	preferences := object{
-		"network.proxy.type": 1, "network.proxy.failover_direct": false, "network.proxy.allow_bypass": false,
-		"network.proxy.http": proxy.Hostname(), "network.proxy.http_port": json.Number(proxy.Port()),
-		"network.proxy.ssl": proxy.Hostname(), "network.proxy.ssl_port": json.Number(proxy.Port()),
-		"network.dns.forceResolve": "127.0.0.1", "network.dns.disablePrefetch": true, "network.trr.mode": 5,
-		"network.captive-portal-service.enabled": false, "network.connectivity-service.enabled": false,
-		"media.peerconnection.ice.loopback": true, "media.peerconnection.ice.force_interface": "lo",
-		"media.peerconnection.ice.obfuscate_host_addresses": false,
-		"media.navigator.streams.fake":                      true, "media.navigator.permission.disabled": true, "media.navigator.audio.fake_frequency": 1,
+// firefoxPreferences give it a microphone that hums too low to be taken for speech.
+const firefoxPreferences = `
+user_pref("media.navigator.streams.fake", true);
+user_pref("media.navigator.permission.disabled", true);
+user_pref("media.navigator.audio.fake_frequency", 1);
+`
+
+// inOwnNetwork reports whether this process has a network that joins nothing else. If not, it runs the test in one that has.
+// Firefox makes no call over loopback, and on the machine's own interfaces its packets could leave.
+func inOwnNetwork(t *testing.T) bool {
+	const mark = "CALLENGINE_TEST_OWN_NETWORK"
+	if os.Getenv(mark) != "" {
+		return true
 	}
-	var lines strings.Builder
-	for name, value := range preferences {
-		text, _ := json.Marshal(value) // they are all plain
-		fmt.Fprintf(&lines, "user_pref(%q, %s);\n", name, text)
+	needProgram(t, "unshare", "util-linux")
+	needProgram(t, "ip", "iproute2")
+	const script = `ip link set lo up
+		ip link add name near type veth peer name far
+		ip address add 192.0.2.1/24 dev near
+		ip link set near up
+		ip link set far up
+		ip route add default dev near
+		exec "$@"`
+	cmd := exec.CommandContext(t.Context(), "unshare", "--map-root-user", "--net", "sh", "-ec", script, "sh", os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), mark+"=1", "CALLENGINE_BIN="+engineProgram(t))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
-	return lines.String()
+	return false
 }
 
 func startFirefox(t *testing.T) *firefox {
-	needProgram(t, "firefox-esr", "firefox-esr")
-	proxy := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(proxy.Close)
 	profile := t.TempDir()
-	writeSIPFile(t, profile, "user.js", []byte(firefoxPreferences(&url.URL{Host: proxy.Listener.Addr().String()})))
+	writeSIPFile(t, profile, "user.js", []byte(firefoxPreferences))
 	cmd := exec.Command("firefox-esr", "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
 	cmd.Env, cmd.SysProcAttr = []string{"HOME=" + profile, "PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
@@ -145,7 +150,11 @@ func (f *firefox) click(selector string) {
 }
 
 func TestFirefox(t *testing.T) {
-	engine := browserRig{callengine: engineProgram(t)}.serve(t)
+	needProgram(t, "firefox-esr", "firefox-esr")
+	if !inOwnNetwork(t) {
+		return
+	}
+	engine := browserRig{callengine: engineProgram(t)}.serve(t, "--rtc-listen", ":0") // every interface, as by default
 	page := startFirefox(t)
 	page.command("browsingContext.navigate", object{"context": page.context, "url": engine.url, "wait": "complete"})
 	page.evaluate(`window.RTCPeerConnection = class extends RTCPeerConnection {

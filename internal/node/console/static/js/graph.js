@@ -24,6 +24,8 @@ import { TextBox } from "./text-box.js";
 
 /** A narrower graph has only brief labels. */
 const roomForLabels = 640;
+/** So few have full-sized boxes at any width. */
+const fewAgents = 3;
 /** A window that is being resized asks for a layout only at these steps. */
 const widthStep = 20;
 
@@ -86,7 +88,7 @@ export class Graph {
    */
   async #draw({ agents, arrows }, width, signal) {
     const roomy = width >= roomForLabels;
-    const names = agents.map((text) => new TextBox([{ text }], roomy ? styles.node : styles.narrowNode));
+    const names = agents.map((text) => new TextBox([{ text }], roomy || agents.length <= fewAgents ? styles.node : styles.narrowNode));
     const labels = arrows.map(({ label, brief }) => (roomy ? label : brief ? [{ text: brief }] : []))
       .map((lines) => (lines.length ? new TextBox(lines, styles.label) : null));
     const json = {
