@@ -179,9 +179,10 @@ func TestFirefox(t *testing.T) {
 	page.click("#call")
 	page.waitForText(".timeline", "The caller hung up")
 
-	// It sees the engine end a call, too.
-	page.click("#call")
+	// It sees the engine end a call, too, and calls without a microphone.
+	page.click("#call-typing")
 	page.waitFor(callIsLive)
+	page.waitForText(".from-agent", "Thanks for calling")
 	engine.request(http.MethodDelete, "/v1/calls/"+engine.liveCall())
 	page.waitForText(".stage", "Ended through the API")
 
