@@ -151,7 +151,11 @@ func (c *Call) play() {
 		c.line.Fill(frame)
 	}
 	c.turns.Hearing.Played(frame)
-	c.report.Sound(c.line.Tape.Last(), frame, private)
+	fromCaller := c.line.Tape.Last()
+	if c.switcher.EntersPrivate() { // what they say over the last words of a handoff is for its target
+		fromCaller = nil
+	}
+	c.report.Sound(fromCaller, frame, private)
 }
 
 // occupied reports whether the caller is waiting on something that is no session's reply.

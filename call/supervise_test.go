@@ -2,6 +2,7 @@ package call_test
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -70,6 +71,11 @@ func hasHeard(line *calltest.Line, id int) bool {
 	return slices.ContainsFunc(line.Heard(), func(s calltest.Sound) bool { return s.Tone == id })
 }
 
+// isOverlap tells two voices at once from the frame at which one gives way to another.
+func isOverlap(s calltest.Sound) bool {
+	return s.Tone == tone.Unknown && s.End.Sub(s.Start) > audio.FrameDuration
+}
+
 func speakAs(line *calltest.Line, id int) { line.Play(tone.Make(line.Format(), id, time.Second)) }
 
 func TestASupervisorListensTakesAndHandsBack(t *testing.T) {
@@ -105,8 +111,8 @@ func TestASupervisorListensTakesAndHandsBack(t *testing.T) {
 		expectTones(r, "the taker", taker, first+1, first+2)
 		expectTones(r, "the listener", listener, first, toneOfA, supervisorTone, first+1, first+2, toneOfA)
 		expectBetween(r, "the silence after the hand-back", longestSilence(r.Line, handedBack), 0, 5*time.Second)
-		expectSupervised(r, "listen", "take", "hand_back closed", "leave closed")
-		r.Expect("call.supervised", `{"by":"sam","agent":"A"}`, `{"by":"sam"}`, `{"by":"sam"}`, `{"by":"sam"}`)
+		expectSupervised(r, "listen", "wait", "take", "hand_back closed", "leave closed")
+		r.Expect("call.supervised", `{"by":"sam","agent":"A"}`, `{"by":"sam"}`, `{"by":"sam"}`, `{"by":"sam"}`, `{"by":"sam"}`)
 		r.Expect("message", `{"text":"first"}`, `{"interrupted":true}`, `{"text":"I am back","wait_ms":null}`, `{"text":"second"}`, `{"role":"assistant"}`)
 		r.Expect("call.transfer")
 		if knew := told(lastAsked(r)); strings.Contains(knew, "between us") || strings.Contains(knew, "our last words") {
@@ -159,8 +165,60 @@ func TestAPrivateStretchIsSilentAndCannotBeTaken(t *testing.T) {
 		r.Ask("done")
 		expectTones(r, "the listener", listener, tone.FirstFree, toneOfA, toneOfA)
 		expectTones(r, "the late taker", late)
-		expectSupervised(r, "listen", "take_failed private")
+		expectSupervised(r, "listen", "wait", "take_failed private")
 	})
+}
+
+func TestWordsForAPrivateAgentAreSilentBeforeItHasTheLine(t *testing.T) {
+	calltest.Run(t, calltest.Config{Team: pair(t, "", "B private: true"), Profile: scripted.Standard}, func(r *calltest.Rig) {
+		listener := supervise(r, call.Operator.Listen)
+		r.Reply("A", do(say("Over to B, who will ask for your PIN", 4*time.Second), toB))
+		r.Speak("verify me", time.Second)
+		r.Hears("A", 2*time.Second)
+		r.Speak("my secret", time.Second)
+		r.Rest()
+		expectIn(r, "what B was told", told(lastAsked(r)), "my secret")
+		if hasHeard(listener, tone.FirstFree+1) || slices.ContainsFunc(listener.Heard(), isOverlap) {
+			t.Errorf("the listener heard the secret: %+v", listener.Heard())
+		}
+	})
+}
+
+func TestASupervisorHearsNoKeyThatComesOnlyAsATone(t *testing.T) {
+	one := make([]int16, audio.PCMU.Rate())
+	for i := range one {
+		at := 2 * math.Pi * float64(i) / float64(len(one))
+		one[i] = int16(6000 * (math.Sin(697*at) + math.Sin(1209*at)))
+	}
+	calltest.Run(t, calltest.Config{Team: pair(t, ""), DivertsCaller: true}, func(r *calltest.Rig) {
+		r.Rest()
+		listener, taker := supervise(r, call.Operator.Listen), supervise(r, call.Operator.Take)
+		r.Line.Play(audio.PCMU.Encode(nil, one))
+		time.Sleep(2 * time.Second)
+		if heard := slices.Concat(listener.Heard(), taker.Heard()); len(heard) > 0 {
+			t.Errorf("the supervisors heard %+v", heard)
+		}
+		r.Ask("hello?")
+		expectTones(r, "the taker", taker, tone.FirstFree)
+		r.HangUp()
+	})
+}
+
+func TestNoWordIsLostAtAHandBack(t *testing.T) {
+	for _, after := range []time.Duration{-300 * ms, 0, 200 * ms, 600 * ms} {
+		t.Run(after.String(), func(t *testing.T) {
+			onProviders(t, calltest.Config{Team: pair(t, ""), Profile: scripted.Standard, DivertsCaller: true}, func(r *calltest.Rig) {
+				r.Ask("hello")
+				taker := supervise(r, call.Operator.Take)
+				time.AfterFunc(time.Second, func() { taker.Signal(call.HungUp) })
+				time.Sleep(time.Second + after)
+				r.Speak("one more thing", 2*time.Second)
+				r.RestFor(4 * time.Second)
+				expectIn(r, "what A was told", told(lastAsked(r)), "A supervisor took the call", "one more thing")
+				expectAnswered(r)
+			})
+		})
+	}
 }
 
 // TestATakeAtAnyMoment takes a call in each stage of its start, a turn, a tool and a handoff.
@@ -189,7 +247,7 @@ func TestATakeAtAnyMoment(t *testing.T) {
 				asked := len(r.Asked())
 				taker.Signal(call.Lost)
 				r.Until("an agent to be asked", func() bool { return len(r.Asked()) > asked })
-				expectIn(r, "what it was told", told(r.Asked()[asked]), "you have the caller again")
+				expectIn(r, "what it was told", told(r.Asked()[asked]), "line has dropped")
 				r.Rest()
 				r.Ask("anyone?")
 				expectAnswered(r)
@@ -214,7 +272,8 @@ func TestSupervisorsAreLimitedAndThoseWhoNeverConnectAreDropped(t *testing.T) {
 		}
 		supervise(r, call.Operator.Listen)
 		supervise(r, call.Operator.Take)
-		expectSupervised(r, "listen", "listen", "leave lost", "leave lost", "listen", "take")
+		expectSupervised(r, "wait", "listen", "listen", "listen", "listen", "leave lost", "leave lost",
+			"take_failed lost", "leave lost", "leave lost", "listen", "wait", "take")
 		r.HangUp()
 		expectRefused(r, call.Operator.Listen, call.ErrEnded, "ended")
 	})
@@ -241,7 +300,7 @@ func TestAnOutgoingCallCanBeListenedToButNotTakenWhileItRings(t *testing.T) {
 		r.Ask("hello")
 		supervise(r, call.Operator.Take)
 		expectTones(r, "the listener", listener, tone.FirstFree, toneOfA)
-		expectSupervised(r, "listen", "take")
+		expectSupervised(r, "listen", "wait", "take")
 	})
 }
 
@@ -258,7 +317,7 @@ func TestASupervisorKeepsACallerWhoRejoins(t *testing.T) {
 		speakAs(taker, supervisorTone)
 		time.Sleep(2 * time.Second)
 		expectTones(r, "the caller", again, supervisorTone)
-		expectSupervised(r, "take")
+		expectSupervised(r, "wait", "take")
 		again.Signal(call.HungUp)
 	})
 }
@@ -292,6 +351,6 @@ func TestTheAgentHasATakenCallThatAnotherNodeResumes(t *testing.T) {
 		r.Hears("A", 200*ms)
 		expectIn(r, "what A was told", told(lastAsked(r)), "hello", "A supervisor took the call")
 		supervise(r, call.Operator.Take)
-		expectSupervised(r, "take", "take")
+		expectSupervised(r, "wait", "take", "wait", "take")
 	})
 }

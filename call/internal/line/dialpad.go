@@ -15,6 +15,9 @@ const keyDown, keyTime = 100 * time.Millisecond, 200 * time.Millisecond
 // keyingLeg is a leg that may be able to signal a key, and reports whether it has.
 type keyingLeg interface{ SendKey(key byte) bool }
 
+// A key sounds the pitches of its row and its column, in hertz.
+var KeyRows, KeyColumns = [4]float64{697, 770, 852, 941}, [4]float64{1209, 1336, 1477, 1633}
+
 // Dialpad holds the keys that the engine is to press. Speech waits while they go out.
 type Dialpad struct {
 	waiting []press
@@ -59,7 +62,7 @@ func (d *Dialpad) next(leg Leg, format audio.Format) (frame []byte) {
 func keyTone(key byte, format audio.Format) []byte {
 	const level = 7000
 	at := strings.IndexByte("123A456B789C*0#D", key)
-	row, column := [...]float64{697, 770, 852, 941}[at/4], [...]float64{1209, 1336, 1477, 1633}[at%4]
+	row, column := KeyRows[at/4], KeyColumns[at%4]
 	samples := make([]int16, format.Rate()*int(keyDown)/int(time.Second))
 	for i := range samples {
 		turn := 2 * math.Pi * float64(i) / float64(format.Rate())

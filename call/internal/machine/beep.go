@@ -84,15 +84,15 @@ func pitchOf(samples []int16, rate float64) float64 {
 	const reach, step = 100, 4
 	best, most := 0.0, purity*power*float64(len(samples))/2
 	for pitch := rough - reach; pitch <= rough+reach; pitch += step {
-		if strength := goertzel(samples, 2*math.Pi*pitch/rate); strength > most {
+		if strength := Goertzel(samples, 2*math.Pi*pitch/rate); strength > most {
 			best, most = pitch, strength
 		}
 	}
 	return best
 }
 
-// goertzel is the squared size of the samples' spectrum at w radians a sample.
-func goertzel(samples []int16, w float64) float64 {
+// Goertzel is the squared size of the samples' spectrum at w radians a sample.
+func Goertzel(samples []int16, w float64) float64 {
 	twice := 2 * math.Cos(w)
 	var a, b float64
 	for _, s := range samples {

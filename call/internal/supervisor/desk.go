@@ -31,9 +31,8 @@ const (
 const Closed, Lost = "closed", "lost"
 
 var (
-	errCrowded      = fmt.Errorf("%d supervisors are listening already", listenerLimit)
-	errTaken        = errors.New("another supervisor has it, or is about to")
-	errNotConnected = errors.New("it did not connect")
+	errCrowded = fmt.Errorf("%d supervisors are listening already", listenerLimit)
+	errTaken   = errors.New("another supervisor has it, or is about to")
 )
 
 // Desk has the lines of a call's supervisors.
@@ -42,6 +41,7 @@ type Desk struct {
 	lines   []*Line
 	taker   *Line              // the one of them that has the call, or wants it
 	bridge  *transfer.Transfer // while it has
+	keys    keyFilter
 	mixer   mixer
 	unheard []byte // scratch for a frame of the taker's
 }
@@ -55,7 +55,6 @@ type Line struct {
 	by        string
 	connectBy time.Time
 	wire      line.Wire // nil until it has connected
-	waiting   bool      // it has been reported as waiting for the call
 	gone      chan struct{}
 }
 
@@ -87,17 +86,17 @@ func (d *Desk) Add(leg line.Leg, by string, wantsCall bool, connectBy time.Time)
 	l := &Line{Leg: leg, by: by, connectBy: connectBy, gone: make(chan struct{})}
 	if d.lines = append(d.lines, l); wantsCall {
 		d.taker = l
+		d.report(l, waits, "")
+	} else {
+		d.report(l, listens, "")
 	}
 	return l, nil
 }
 
 // Connected says that a line can be played to.
 func (d *Desk) Connected(l *Line) {
-	if l.wire != nil || !slices.Contains(d.lines, l) {
-		return
-	}
-	if l.wire = line.NewWire(l.Leg, d.arbiter.Line.Format); l != d.taker {
-		d.report(l, listens, "")
+	if l.wire == nil && slices.Contains(d.lines, l) {
+		l.wire = line.NewWire(l.Leg, d.arbiter.Line.Format)
 	}
 }
 
@@ -108,8 +107,6 @@ func (d *Desk) Drop(l *Line, reason string) {
 		return
 	}
 	switch {
-	case l.wire == nil:
-		d.arbiter.Report.Warn(errNotConnected, "a supervisor's line was given up")
 	case l != d.taker:
 		d.report(l, leaves, reason)
 	case d.bridge == nil:

@@ -6,15 +6,19 @@ import (
 	"github.com/callengine/callengine/audio"
 )
 
-// Hear plays a frame of both sides to those who listen, or wait for the call. It
-// comes from the reporter, which has silenced what a recording may not have.
+// Hear is all that supervisors hear: both sides, or the caller alone for one who has the
+// call. It comes from the reporter, which has silenced what a recording may not have.
 func (d *Desk) Hear(fromCaller, toCaller []byte) {
 	if len(d.lines) == 0 {
+		d.keys = keyFilter{}
 		return
 	}
+	fromCaller = d.keys.pass(d.arbiter.Line.Format, fromCaller)
 	both := d.mixer.mix(d.arbiter.Line.Format, fromCaller, toCaller)
 	for _, l := range d.lines {
-		if l != d.taker || d.bridge == nil {
+		if l == d.taker && d.HasCall() {
+			l.wire.Write(fromCaller)
+		} else {
 			d.play(l, both)
 		}
 	}

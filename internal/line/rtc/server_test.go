@@ -202,7 +202,8 @@ func TestUnannouncedSSRCIsHeard(t *testing.T) {
 	expectSound(t, leg, func() { client.Write(buzz(audio.PCMU)) })
 }
 
-func TestCallOverTCP(t *testing.T) {
+func newTCPClient(t *testing.T) (*Client, string) {
+	t.Helper()
 	settings := newSettings(zerolog.Nop(), defaultLostAfter)
 	settings.SetNetworkTypes([]webrtc.NetworkType{webrtc.NetworkTypeTCP4})
 	settings.SetIPFilter(net.IP.IsLoopback)
@@ -211,13 +212,18 @@ func TestCallOverTCP(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer p.close()
+	t.Cleanup(p.close)
 	offer, err := p.offer(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	leg := connect(t, listen(t, Config{TCPAddr: "127.0.0.1:0"}), &Client{peer: p}, offer)
-	expectSound(t, leg, func() { p.Write(buzz(audio.PCMU)) })
+	return &Client{peer: p}, offer
+}
+
+func TestCallOverTCP(t *testing.T) {
+	client, offer := newTCPClient(t)
+	leg := connect(t, listen(t, Config{TCPAddr: "127.0.0.1:0"}), client, offer)
+	expectSound(t, leg, func() { client.Write(buzz(audio.PCMU)) })
 }
 
 // BenchmarkCall reports what both ends of a busy connection hold between them.

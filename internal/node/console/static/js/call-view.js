@@ -47,6 +47,7 @@ export async function callView(sessionId, signal) {
     });
     const team = await teamOf(watch.record.started?.payload ?? {}, current);
     graph.show(teamDrawing(team));
+    supervisor.setTeam(team);
     scroller.following = watch.live;
     watch.follow();
     fill(scroller.content, watch.timeline.element);

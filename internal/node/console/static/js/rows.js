@@ -69,7 +69,7 @@ const takeFailures = {
 const supervisions = {
   listen: () => ["A supervisor began to listen"],
   leave: () => ["A supervisor stopped listening"],
-  wait: (p) => ["A supervisor waits for ", agentName(p.agent), " to finish a step"],
+  wait: (p) => ["A supervisor asked to take the call from ", agentName(p.agent)],
   take: (p) => ["A supervisor took the call from ", agentName(p.agent), ". What they say is not transcribed"],
   hand_back: (p) => [p.reason === "lost" ? "The supervisor's connection was lost. Back to " : "Handed back to ", agentName(p.agent)],
   take_failed: (p) => [`A supervisor did not get the call: ${takeFailures[p.reason] ?? p.reason}`],

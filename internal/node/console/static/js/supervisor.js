@@ -8,6 +8,7 @@ import { Problem } from "./parts.js";
 import { pause } from "./pause.js";
 import { callPath } from "./request.js";
 
+/** @import { Team } from "./types.js" */
 /** @import { Watch } from "./watch.js" */
 /** @typedef {"listen" | "take"} Route */
 
@@ -71,6 +72,8 @@ export class Supervisor {
   #problem = new Problem();
   #sessionId;
   #watch;
+  /** @type {Team["agents"]} */
+  #agents = [];
 
   element = html("div", { class: "supervisor", role: "group", "aria-label": "Supervisor", hidden: true },
     this.#status, html("div", { class: "controls" }, this.#listenButton, this.#takeButton), this.#problem.element);
@@ -86,6 +89,12 @@ export class Supervisor {
     signal.addEventListener("abort", () => this.#closeLines());
     addEventListener("pagehide", () => this.#closeLines(), { signal });
     addEventListener("beforeunload", (event) => this.#lines.take && event.preventDefault(), { signal });
+  }
+
+  /** @param {Team} team */
+  setTeam(team) {
+    this.#agents = team.agents;
+    this.#show();
   }
 
   /** Follows a change in the call. */
@@ -148,6 +157,9 @@ export class Supervisor {
       return supervision?.action === "take" ? "You have the call. The caller hears you." : "Taking the call…";
     }
     if (take || (listen && !listen.connected)) return "Connecting…";
+    if (this.#agents.some((one) => one.name === agent && one.private)) {
+      return `${agent} is private, so ${listen ? "you hear silence" : "a listener hears silence"} and the call cannot be taken.`;
+    }
     const taken = supervision?.action === "take" ? `${supervision.by ?? "A supervisor"} has the call. ` : "";
     return taken + (listen ? "You are listening. Nobody hears you." : "");
   }
