@@ -90,8 +90,8 @@ func TestPatterns(t *testing.T) {
 	}
 }
 
-// TestRecordings gives the figures of docs/outgoing.md.
-func TestRecordings(t *testing.T) {
+// TestRecordedAnswers gives the figures of docs/outgoing.md.
+func TestRecordedAnswers(t *testing.T) {
 	folder := os.Getenv("CALLENGINE_ANSWERS")
 	voice, err := silero.Load(os.Getenv("CALLENGINE_VOICE_MODEL"))
 	if folder == "" || err != nil {
