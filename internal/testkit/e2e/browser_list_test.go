@@ -68,7 +68,12 @@ func testList(t *testing.T, rig browserRig) {
 	}
 	pollUntil(t, "the calls to end", func() bool { return len(engine.calls("status=active")) == 1 })
 	page.usePhoneScreen()
-	page.waitFor(`!document.querySelector("#older").disabled`)
+	// Older goes on from the rows that are shown, so those must be the latest.
+	var newest []string
+	for _, call := range engine.calls(fmt.Sprint("reason=caller_hangup&limit=", pageSize)) {
+		newest = append(newest, call.SessionID)
+	}
+	page.waitForTexts(".calls td:first-child code", newest...)
 	page.click("#older")
 	page.waitForText(".calls footer", "Page 2")
 	page.waitFor(textsOf(lines) + ".length === 6")
