@@ -41,7 +41,10 @@ func newCall(e *Engine, s staff, leg Leg, origin Request, journal Journal, seq i
 	c.keypad = &line.Keypad{Absent: c.line.TextOnly}
 	c.transcript = record.New(c.line.Format)
 
-	reporting := report.Config{SessionID: c.id, Journal: reportedTo{journal}, Log: options.Log, Sensitive: s.sensitive, HideValues: options.HideValues, Seq: seq}
+	reporting := report.Config{
+		SessionID: c.id, Journal: reportedTo{journal}, Log: options.Log,
+		Sensitive: s.sensitive, HideValues: options.HideValues, TextOnly: c.line.TextOnly, Seq: seq,
+	}
 	if options.Recorder != nil && !c.line.TextOnly {
 		reporting.Recording = options.Recorder.Record(c.id, c.line.Format)
 	}

@@ -41,6 +41,9 @@ func TestATextCallHandsOffWithoutWaitingForSpeech(t *testing.T) {
 		expectIn(r, "what A knew", told(r.Asked()[1]), "How can I help?")
 		expectIn(r, "what B knew", told(lastAsked(r)), "How can I help?", "my bill")
 		r.Lines("the sound", r.Heard())
+		if silence := r.Events("agent.handoff")[0].Payload["silence_ms"]; silence != nil {
+			t.Errorf("silence_ms is %v, which would count in the statistics of voice calls", silence)
+		}
 		messages := r.Events("message")
 		expectBetween(r, "the wait for A", messages[1].Time.Sub(messages[0].Time), 0, time.Second)
 		expectBetween(r, "the wait for B", messages[4].Time.Sub(messages[2].Time), 0, time.Second)

@@ -49,6 +49,7 @@ type Config struct {
 	Recording  Recording // may be nil
 	Sensitive  Sensitive
 	HideValues bool
+	TextOnly   bool
 	Seq        int // of the call's last event so far
 }
 
@@ -68,6 +69,7 @@ type Reporter struct {
 	log        zerolog.Logger
 	recording  Recording
 	hideValues bool
+	textOnly   bool // and so it has no silence to report
 	seq        int
 	arrival    *event.AgentHandoff // has happened, but the caller has not heard the target yet
 }
@@ -76,7 +78,7 @@ type Reporter struct {
 func New(l *loop.Loop, transcript *record.Transcript, config Config) *Reporter {
 	return &Reporter{
 		Sensitive: config.Sensitive, loop: l, transcript: transcript, sessionID: config.SessionID, journal: config.Journal,
-		log: config.Log.With().Str("session_id", config.SessionID).Logger(), recording: config.Recording, hideValues: config.HideValues, seq: config.Seq,
+		log: config.Log.With().Str("session_id", config.SessionID).Logger(), recording: config.Recording, hideValues: config.HideValues, textOnly: config.TextOnly, seq: config.Seq,
 	}
 }
 
@@ -166,7 +168,7 @@ func (r *Reporter) Arriving() bool { return r.arrival != nil }
 // unless the target's first sound is being played now.
 func (r *Reporter) Announce(silence *time.Duration) {
 	if p := r.arrival; p != nil {
-		if r.arrival = nil; silence != nil {
+		if r.arrival = nil; silence != nil && !r.textOnly {
 			p.SilenceMS = new(silence.Milliseconds())
 		}
 		r.Emit(*p)
