@@ -135,11 +135,8 @@ func (h *Hearing) probability(frame []byte, level float64, theirTurn bool) float
 		h.hushed = 0
 	}
 	h.loudest = max(h.loudest*either(h.noise < faintest && theirTurn, cleanFade, loudestFade), level)
-	switch {
-	case theirTurn && h.silent >= restsInSilence:
+	if theirTurn && h.silent >= restsInSilence || !theirTurn && h.hushed >= restsInHiss {
 		h.voice.Forget()
-		return 0
-	case !theirTurn && h.hushed >= restsInHiss:
 		return 0
 	}
 	h.voice.SetGain(float32(min(max(modelsLevel/max(h.loudest, 1), 1), mostGain)))

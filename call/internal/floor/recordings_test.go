@@ -93,6 +93,7 @@ type outcome struct {
 	cut       bool
 	paused    int
 	requests  int
+	words     []string // all that were transcribed
 }
 
 func (s simulation) run(model *silero.Model) (o outcome) {
@@ -143,6 +144,7 @@ func (s simulation) run(model *silero.Model) (o outcome) {
 			if len(words) == 0 && s.echo > 0 {
 				words = []string{"the agent's own words"}
 			}
+			o.words = append(o.words, words...)
 			f.Words(u, u.Take, strings.Join(words, " "))
 			f.Reconsider(scene)
 		}
@@ -253,6 +255,9 @@ func TestARealSentenceStopsTheAgent(t *testing.T) {
 			o := simulation{agent: slices.Repeat(c.Voice.sound, 4), caller: turn, gain: 1, echo: echo, echoDelay: 8 * 200}.run(c.model)
 			if stops = append(stops, o.lastHeard-turn.Words[0].Start); !o.cut || o.answers == nil {
 				t.Errorf("with an echo of %v, %s was not answered", echo, turn.File)
+			}
+			if first := turn.Words[0].Text; echo == 0 && !slices.Contains(o.words, first) {
+				t.Errorf("%q, the first word of %s, was lost", first, turn.File)
 			}
 		}
 		t.Logf("with an echo of %v, quiet after %d ms (p90 %d): %v", echo, percentile(stops, 50), percentile(stops, 90), stops)
