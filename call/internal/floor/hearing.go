@@ -40,7 +40,7 @@ const (
 	modelsLevel, mostGain, loudestFade, cleanFade = 3000, 32, 0.995, 0.97
 
 	// How long it goes on before it rests. It must hear a clock's gaps to know its ticks for noise.
-	restsInSilence, restsInHiss = 400 / ms, 1000 / ms
+	restsInSilence = 400 / ms
 
 	// The voice model's probabilities.
 	surelyVoice, stillVoice, noVoice = 0.5, 0.35, 0.1
@@ -60,7 +60,6 @@ type Hearing struct {
 	peak     float64 // of the speech going on
 	frames   int
 	silent   int // frames in a row
-	hushed   int // the same, of no more than the line's hiss
 	speaking int // frames for which a sound still counts as more of it
 }
 
@@ -126,16 +125,13 @@ func (h *Hearing) Hear(frame []byte, theirTurn bool) Sound {
 
 // probability is the voice model's. While it waits for a silent caller the model rests,
 // and then starts afresh: after a long silence it is slow to hear a short word.
-// While the agent speaks it rests through a clean line's hiss too, which halves its cost.
+// It never rests while the agent speaks: on waking it would miss first words, and take more noises for speech.
 func (h *Hearing) probability(frame []byte, level float64, theirTurn bool) float64 {
 	if h.silent++; level >= faintest {
 		h.silent = 0
 	}
-	if h.hushed++; level >= max(faintest, min(voiceHolds*h.noise, quietestVoice)) {
-		h.hushed = 0
-	}
 	h.loudest = max(h.loudest*either(h.noise < faintest && theirTurn, cleanFade, loudestFade), level)
-	if theirTurn && h.silent >= restsInSilence || !theirTurn && h.hushed >= restsInHiss {
+	if theirTurn && h.silent >= restsInSilence {
 		h.voice.Forget()
 		return 0
 	}
