@@ -39,7 +39,7 @@ const (
 	// where a caller who trails off can be followed without bringing up noise.
 	modelsLevel, mostGain, loudestFade, cleanFade = 3000, 32, 0.995, 0.97
 
-	// How long it goes on before it rests. It must hear a clock's gaps to know its ticks for noise.
+	// How long it goes on before it rests.
 	restsInSilence = 400 / ms
 
 	// The voice model's probabilities.

@@ -82,7 +82,10 @@ func (r *Runner) Scope(l *List) *template.Scope {
 
 // Start runs operations that no model asked for. They may be Done when it returns.
 func (r *Runner) Start(v *visit.Visit, name string, operations []agents.Operation) *List {
-	l := &List{Visit: v, name: name, operations: operations}
+	return r.start(&List{Visit: v, name: name, operations: operations})
+}
+
+func (r *Runner) start(l *List) *List {
 	r.begin(l, func() { r.reportList(l) })
 	r.goOn(l)
 	return l

@@ -62,8 +62,5 @@ func (r *Runner) RehearseVoicemail(v *visit.Visit) {
 
 // Voicemail runs an agent's on_voicemail. It may be Done when it returns.
 func (r *Runner) Voicemail(v *visit.Visit) *List {
-	l := &List{Visit: v, name: "on_voicemail", operations: v.Agent.OnVoicemail, unstoppable: true}
-	r.begin(l, func() { r.reportList(l) })
-	r.goOn(l)
-	return l
+	return r.start(&List{Visit: v, name: "on_voicemail", operations: v.Agent.OnVoicemail, unstoppable: true})
 }

@@ -36,8 +36,9 @@ type listRequest struct {
 // Resolve refuses a repeated filter, of which only the first would count.
 func (in *listRequest) Resolve(ctx huma.Context) (mistakes []error) {
 	address := ctx.URL()
+	query := address.Query()
 	for _, name := range []string{"since", "until", "from", "contact", "agent", "reason", "team", "call_id"} {
-		if len(address.Query()[name]) > 1 {
+		if len(query[name]) > 1 {
 			mistakes = append(mistakes, &huma.ErrorDetail{Location: "query." + name, Message: "give each filter once"})
 		}
 	}
